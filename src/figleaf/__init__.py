@@ -1,0 +1,47 @@
+"""Find sexually explicit content, locate it and rank it by severity, on your own machine."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from figleaf.version import __version__
+
+if TYPE_CHECKING:
+    from figleaf.api import scan
+    from figleaf.errors import PolicyError, SetupError
+    from figleaf.policy import Policy
+    from figleaf.results import FolderResult, FoundObject, Result, Segment, rank
+    from figleaf.scanning.scanner import Scanner
+
+__all__ = [
+    "FolderResult",
+    "FoundObject",
+    "Policy",
+    "PolicyError",
+    "Result",
+    "Scanner",
+    "Segment",
+    "SetupError",
+    "__version__",
+    "rank",
+    "scan",
+]
+
+# Loaded on first use, so that the command starts without the decoders and runtimes.
+_HOMES = {
+    "FolderResult": "results",
+    "FoundObject": "results",
+    "Policy": "policy",
+    "PolicyError": "errors",
+    "Result": "results",
+    "Scanner": "scanning.scanner",
+    "Segment": "results",
+    "SetupError": "errors",
+    "rank": "results",
+    "scan": "api",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'figleaf' has no attribute {name!r}")
+    return getattr(import_module(f"figleaf.{_HOMES[name]}"), name)

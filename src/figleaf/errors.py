@@ -1,0 +1,9 @@
+"""Faults in how figleaf was called. A fault in an input is a `Result`, never an exception."""
+
+
+class SetupError(ValueError):
+    """A setting, policy, model or device cannot be used."""
+
+
+class PolicyError(SetupError):
+    """The policy cannot be read, or names something unknown."""

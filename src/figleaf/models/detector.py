@@ -1,0 +1,81 @@
+"""Finds labelled boxes in one RGB picture, kept in its own shape."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from figleaf.models.cards import DetectorCard
+from figleaf.models.network import Network
+
+SAME_BOX_OVERLAP = 0.45  # intersection over union
+MAX_BOXES_A_LABEL = 100
+_NOISE = 0.02  # anchors below this say nothing about any label
+
+Floats = NDArray[np.float32]
+
+
+class Detection(NamedTuple):
+    label: int
+    score: float
+    box: Floats
+
+
+@dataclass(frozen=True)
+class Anchors:
+    """Overlapping guesses, before any is suppressed."""
+
+    boxes: Floats
+    """A row a guess: x0, y0, x1, y1."""
+    scores: Floats
+    """A row a guess, a column a label."""
+
+    def detections(self, thresholds: Floats) -> list[Detection]:
+        """Suppresses within each label, so that "covered" never erases "exposed"."""
+        found = []
+        passing = self.scores >= thresholds
+        for label in np.flatnonzero(passing.any(axis=0)):
+            boxes, scores = self.boxes[passing[:, label]], self.scores[passing[:, label], label]
+            rectangles = np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]])
+            kept = cv2.dnn.NMSBoxes(rectangles.tolist(), scores.tolist(), 0, SAME_BOX_OVERLAP)
+            found += [
+                Detection(int(label), float(scores[i]), boxes[i]) for i in kept[:MAX_BOXES_A_LABEL]
+            ]
+        return found
+
+    def scores_at(self, box: Floats) -> Floats:
+        """Each label's best score for this box, whatever else is in the picture."""
+        inner = np.minimum(box[2:], self.boxes[:, 2:]) - np.maximum(box[:2], self.boxes[:, :2])
+        shared = inner.clip(min=0).prod(axis=1)
+        areas = (self.boxes[:, 2:] - self.boxes[:, :2]).prod(axis=1) + (box[2:] - box[:2]).prod()
+        best: Floats = self.scores[shared >= SAME_BOX_OVERLAP * (areas - shared)].max(0, initial=0)
+        return best
+
+
+class Detector:
+    def __init__(self, card: DetectorCard, network: Network) -> None:
+        self.card = card
+        self.network = network
+        self.sha256 = hashlib.sha256(card.path.read_bytes()).hexdigest()
+
+    def detect(
+        self, rgb: NDArray[np.uint8], thresholds: Floats | None = None
+    ) -> tuple[Floats, Anchors | None]:
+        """Each label's peak score, and the boxes unless no label reaches its threshold."""
+        height, width = rgb.shape[:2]
+        stride = self.card.stride
+        padded = np.zeros((height + -height % stride, width + -width % stride, 3), np.uint8)
+        padded[:height, :width] = rgb
+        output = self.network.run(padded)
+        if thresholds is not None and not (output.peaks >= thresholds).any():
+            return output.peaks, None
+        columns = output.anchors()
+        floor = _NOISE if thresholds is None else min(_NOISE, float(thresholds.min()))
+        rows = columns[:, columns[4:].max(axis=0) >= floor].T
+        centres, halves = rows[:, :2], rows[:, 2:4] / 2
+        corners = np.hstack([centres - halves, centres + halves])
+        boxes = corners.clip(0, np.array([width, height, width, height], np.float32))
+        return output.peaks, Anchors(boxes, rows[:, 4:])

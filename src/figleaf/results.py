@@ -1,0 +1,120 @@
+"""What a scan says about one input."""
+
+from collections.abc import Iterable
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+Kind = Literal["video", "image", "text", "other"]
+Status = Literal["ok", "partial", "skipped", "error"]
+Score = Annotated[float, Field(ge=0, le=1)]
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class FoundObject(_Record):
+    label: str
+    score: Score
+    severity: int
+    box: tuple[int, int, int, int]
+    """x0, y0, x1, y1 in pixels of the picture as displayed."""
+    time: float | None = None
+    page: int | None = None
+    """Which of the file's still pictures holds it, from 0."""
+
+
+class Span(_Record):
+    start: float
+    end: float
+
+
+class Segment(Span):
+    score: Score
+    rank_score: float
+    """1 + the mean of ln(score) over the segment's time."""
+    severity: int
+    objects: list[FoundObject]
+    cuts: list[float]
+    """Times inside the segment at which a new shot begins."""
+    source: str
+    """The model that found it."""
+    track: int
+    """Which of the file's video tracks holds it, from 0."""
+
+
+class Coverage(_Record):
+    frames: int
+    longest_gap: float
+
+
+class ModelId(_Record):
+    name: str
+    sha256: str
+
+
+class Provenance(_Record):
+    version: str
+    models: list[ModelId]
+    calibrated: bool
+    """Whether scores are probabilities."""
+    policy_sha256: str
+    effort: str
+    fps: float | Literal["all"] | None
+    runtime: str
+    device: str
+    precision: str
+
+
+class Result(_Record):
+    path: str | None
+    kind: Kind
+    status: Status
+    reason: str | None = None
+    flagged: bool | None = None
+    score: Score | None = None
+    severity: int = 0
+    rank_score: float | None = None
+    width: int | None = None
+    height: int | None = None
+    duration: float | None = None
+    flagged_share: Score | None = None
+    objects: list[FoundObject] = []
+    segments: list[Segment] = []
+    glimpses: list[Segment] = []
+    missing: list[Span] = []
+    """Times that are damaged or absent."""
+    not_assessed: list[str] = []
+    coverage: Coverage | None = None
+    provenance: Provenance
+
+    @model_validator(mode="after")
+    def _clean_only_when_read(self) -> Self:
+        if self.flagged is False and self.status != "ok":
+            raise ValueError(f"a result with status {self.status} cannot be clean")
+        return self
+
+
+class FolderResult(Result):
+    """A folder's verdict, which is that of its worst file."""
+
+    files: list[Result]
+    """Worst first."""
+
+
+def rank_key(result: Result) -> tuple[bool, int, float, bool, bool, float, str]:
+    """Sorts the worst first: findings, then what could not be read, glimpses, near misses."""
+    return (
+        not result.flagged,
+        -result.severity,
+        float("inf") if result.rank_score is None else -result.rank_score,
+        result.status not in ("partial", "error"),
+        not result.glimpses,
+        1.0 if result.score is None else -result.score,
+        result.path or "",
+    )
+
+
+def rank(results: Iterable[Result]) -> list[Result]:
+    return sorted(results, key=rank_key)

@@ -1,0 +1,60 @@
+"""The choices that a caller makes, in a module light enough for `--help` to import."""
+
+import math
+import os
+from enum import StrEnum
+from typing import TypeVar
+
+from figleaf.errors import SetupError
+
+FULL_RATE = 12.0  # looks a second in the published method
+STALL_SECONDS = 60.0
+
+
+class Effort(StrEnum):
+    QUICK = "quick"
+    STANDARD = "standard"
+    THOROUGH = "thorough"
+
+
+class Runtime(StrEnum):
+    AUTO = "auto"
+    OPENVINO = "openvino"
+    ONNXRUNTIME = "onnxruntime"
+
+
+class Precision(StrEnum):
+    AUTO = "auto"
+    F32 = "f32"
+
+
+Choice = TypeVar("Choice", bound=StrEnum)
+
+
+def choose(choices: type[Choice], value: str) -> Choice:
+    try:
+        return choices(value)
+    except ValueError:
+        name = choices.__name__.lower()
+        raise SetupError(f"unknown {name} {value!r}: use {', '.join(choices)}") from None
+
+
+def effort_and_rate(effort: str | None, fps: float | str | None) -> tuple[Effort, float]:
+    """The effort and its looks a second, which is infinite for every frame."""
+    if fps is None:
+        return choose(Effort, effort or Effort.STANDARD), FULL_RATE
+    if choose(Effort, effort or Effort.THOROUGH) is not Effort.THOROUGH:
+        raise SetupError(f"fps sets the rate of thorough, but the effort is {effort}")
+    try:
+        rate = math.inf if fps == "all" else float(fps)
+    except ValueError:
+        rate = math.nan
+    if not rate > 0:
+        raise SetupError(f"fps must be a number above 0 or 'all', not {fps!r}")
+    return Effort.THOROUGH, rate
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
