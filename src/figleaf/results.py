@@ -102,6 +102,29 @@ class FolderResult(Result):
     files: list[Result]
     """Worst first."""
 
+    @classmethod
+    def of(cls, path: str, files: list[Result], provenance: Provenance) -> Self:
+        unread = sum(file.status in ("partial", "error") for file in files)
+        judged = [file for file in files if file.score is not None]
+        status: Status = "ok" if judged else "skipped"
+        reason = None if judged else "it holds no video or image"
+        if unread:
+            status = "partial" if judged else "error"
+            reason = f"{unread} of its {len(files)} files could not be read in full"
+        return cls(
+            path=path,
+            kind="other",
+            status=status,
+            reason=reason,
+            flagged=any(file.flagged for file in files) or (False if status == "ok" else None),
+            score=max((file.score or 0.0 for file in judged), default=None),
+            severity=files[0].severity if files else 0,
+            rank_score=files[0].rank_score if files else None,
+            not_assessed=judged[0].not_assessed if judged else [],
+            provenance=provenance,
+            files=files,
+        )
+
 
 def rank_key(result: Result) -> tuple[bool, int, float, bool, bool, float, str]:
     """Sorts the worst first: findings, then what could not be read, glimpses, near misses."""

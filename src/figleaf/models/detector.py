@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from figleaf.models.cards import DetectorCard
-from figleaf.models.network import Network
+from figleaf.models.network import Network, Output
 
 SAME_BOX_OVERLAP = 0.45  # intersection over union
 MAX_BOXES_A_LABEL = 100
@@ -61,21 +61,27 @@ class Detector:
         self.network = network
         self.sha256 = hashlib.sha256(card.path.read_bytes()).hexdigest()
 
-    def detect(
-        self, rgb: NDArray[np.uint8], thresholds: Floats | None = None
-    ) -> tuple[Floats, Anchors | None]:
-        """Each label's peak score, and the boxes unless no label reaches its threshold."""
+    def detect(self, rgb: NDArray[np.uint8], thresholds: Floats) -> tuple[Floats, Anchors | None]:
+        """Each label's peak score, and the boxes only if a label reaches its threshold."""
+        output = self.network.run(self._padded(rgb))
+        if not (output.peaks >= thresholds).any():
+            return output.peaks, None
+        return output.peaks, _anchors(output, rgb, min(_NOISE, float(thresholds.min())))
+
+    def anchors(self, rgb: NDArray[np.uint8]) -> Anchors:
+        return _anchors(self.network.run(self._padded(rgb)), rgb, _NOISE)
+
+    def _padded(self, rgb: NDArray[np.uint8]) -> NDArray[np.uint8]:
         height, width = rgb.shape[:2]
         stride = self.card.stride
         padded = np.zeros((height + -height % stride, width + -width % stride, 3), np.uint8)
         padded[:height, :width] = rgb
-        output = self.network.run(padded)
-        if thresholds is not None and not (output.peaks >= thresholds).any():
-            return output.peaks, None
-        columns = output.anchors()
-        floor = _NOISE if thresholds is None else min(_NOISE, float(thresholds.min()))
-        rows = columns[:, columns[4:].max(axis=0) >= floor].T
-        centres, halves = rows[:, :2], rows[:, 2:4] / 2
-        corners = np.hstack([centres - halves, centres + halves])
-        boxes = corners.clip(0, np.array([width, height, width, height], np.float32))
-        return output.peaks, Anchors(boxes, rows[:, 4:])
+        return padded
+
+
+def _anchors(output: Output, rgb: NDArray[np.uint8], floor: float) -> Anchors:
+    columns = output.anchors()
+    rows = columns[:, columns[4:].max(axis=0) >= floor].T
+    centres, halves = rows[:, :2], rows[:, 2:4] / 2
+    limits = np.array(rgb.shape[1::-1] * 2, np.float32)
+    return Anchors(np.hstack([centres - halves, centres + halves]).clip(0, limits), rows[:, 4:])

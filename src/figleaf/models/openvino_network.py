@@ -15,7 +15,7 @@ from figleaf.settings import Precision
 # Older telemetry packages ignore the opt-out; without the package OpenVINO uses its own stub.
 sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
 
-import openvino as ov
+import openvino as ov  # noqa: E402
 
 
 class OpenVinoNetwork:

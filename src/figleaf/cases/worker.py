@@ -1,0 +1,49 @@
+"""What runs inside a worker process: one `Scanner`, one file at a time."""
+
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from multiprocessing.connection import Connection
+from typing import Any
+
+from figleaf.errors import SetupError
+
+_REPORT_INTERVAL = 0.1
+
+
+def serve(pipe: Connection, settings: dict[str, Any]) -> None:
+    """Sends the provenance or a `SetupError`; then, for each path, shares read and a result."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
+    os.dup2(2, 1)  # nothing that a library prints may land among the results
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    # Its idle threads spin on the cores that decoding needs, and no matrix here is large.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    from figleaf.scanning.scanner import Scanner
+
+    reported_at = 0.0
+
+    def report(share: float) -> None:
+        nonlocal reported_at
+        if (now := time.monotonic()) - reported_at >= _REPORT_INTERVAL:
+            reported_at = now
+            pipe.send(share)
+
+    try:
+        try:
+            scanner = Scanner(**settings)
+        except SetupError as error:
+            pipe.send(error)
+            return
+        pipe.send(scanner.provenance)
+        while True:
+            pipe.send(scanner.scan(pipe.recv(), report))
+    except (EOFError, ConnectionError):
+        return
+
+
+def _exit_with_parent() -> None:
+    if (parent := multiprocessing.parent_process()) is not None:
+        parent.join()
+        os._exit(1)

@@ -1,0 +1,1 @@
+"""Bytes to upright, timestamped RGB pictures."""

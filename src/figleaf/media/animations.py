@@ -1,0 +1,66 @@
+"""An animated image, as a video track."""
+
+from collections.abc import Generator, Iterator
+
+from PIL import Image
+
+from figleaf.media import faults
+from figleaf.media.contents import Losses, Progress
+from figleaf.media.faults import describe, refuse_over
+from figleaf.media.sampling import Frame, Grid, Marks, Sampling, Shown, keep_on_ticks
+from figleaf.media.stills import Still
+
+_NO_DELAY = 0.01  # browsers take this, or less, to mean that none is given
+_USUAL_DELAY = 0.1
+_INSTANT = 0.002
+_SPARSE_GAP = 2.0  # every frame is decoded anyway, so looks are cheap beside it
+
+
+class Animation:
+    def __init__(
+        self, image: Image.Image, count: int | None, losses: Losses, progress: Progress
+    ) -> None:
+        """`count` is None if damage hides the number of frames."""
+        self._image, self._count, self._losses, self._progress = image, count, losses, progress
+        self.end = 0.0
+
+    @property
+    def duration(self) -> float:
+        return self.end
+
+    def frames(self, sampling: Sampling) -> Generator[Frame, None, None]:
+        if sampling.rate is not None:
+            return keep_on_ticks(self._shown(), Grid(sampling.rate))
+        marks = Marks()
+        return keep_on_ticks(self._marked_sparsely(marks), marks)
+
+    def _marked_sparsely(self, marks: Marks) -> Iterator[Shown]:
+        third = max(1, (self._count or 0) // 3)
+        for index, shown in enumerate(self._shown()):
+            if index % third == 0 or shown.end - marks.times[-1] > _SPARSE_GAP:
+                marks.times.append(shown.start)
+            yield shown
+
+    def _shown(self) -> Iterator[Shown]:
+        image, count = self._image, self._count or faults.MAX_ANIMATION_FRAMES
+        had_delay = True
+        for index in range(count):
+            self._progress(index / count)
+            start = self.end
+            try:
+                image.seek(index)
+                refuse_over(faults.MAX_FRAME_PIXELS, image.width * image.height, "pixels", "video")
+                image.load()
+            except Exception as error:  # Pillow's readers raise nearly anything on bad bytes
+                # The delays of the lost frames are lost too: assume the mean so far.
+                self.end += ((self._count or index + 1) - index) * start / max(1, index)
+                reason = f"the animation breaks off: {describe(error)}"
+                self._losses.add(reason, (start, self.end))
+                return
+            delay = float(image.info.get("duration") or 0) / 1000
+            has_delay = delay > _NO_DELAY
+            # A lone frame without a delay takes no time here, but some viewers do show it.
+            is_instant = had_delay and not has_delay
+            self.end += delay if has_delay else _INSTANT if is_instant else _USUAL_DELAY
+            had_delay = has_delay
+            yield Shown(start, self.end, lambda: Still(image), always_kept=is_instant)

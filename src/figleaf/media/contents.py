@@ -1,0 +1,46 @@
+"""What an opened file holds, whichever library reads it."""
+
+from collections.abc import Callable, Generator, Iterable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from figleaf.media.picture import Picture
+from figleaf.media.sampling import Frame, Sampling
+
+Progress = Callable[[float], None]
+"""Called often, with the share of the input that has been read."""
+
+
+@dataclass
+class Losses:
+    """What could not be read."""
+
+    reasons: list[str] = field(default_factory=list)
+    spans: list[tuple[float, float]] = field(default_factory=list)
+
+    def add(self, reason: str, span: tuple[float, float] | None = None) -> None:
+        if reason not in self.reasons:
+            self.reasons.append(reason)
+        if span is not None and span[1] > span[0]:
+            self.spans.append(span)
+
+
+class Track(Protocol):
+    end: float
+    """When its pictures end, counting any that are missing. Known once `frames` has ended."""
+
+    @property
+    def duration(self) -> float:
+        """The length that a player shows, which sound may stretch past `end`."""
+
+    def frames(self, sampling: Sampling) -> Generator[Frame, None, None]: ...
+
+
+@dataclass
+class Contents:
+    """Read it once, in order: each part may use the open file. `losses` fills as it is read."""
+
+    tracks: list[Track]
+    stills: Iterable[tuple[int, Picture]]
+    """Numbered pages of an image, or the cover pictures of a video."""
+    losses: Losses

@@ -1,0 +1,39 @@
+"""Why an input gives no pictures, and the limits past which it is refused."""
+
+from typing import Literal
+
+MAX_IMAGE_PIXELS = 250_000_000
+MAX_FRAME_PIXELS = 8192 * 8192
+MAX_PAGES = 10_000
+MAX_TRACKS = 32
+MAX_ANIMATION_FRAMES = 100_000
+MAX_TOTAL_PIXELS = 20_000_000_000  # over all the pages or frames of one image file
+
+MediaKind = Literal["video", "image", "other"]
+
+
+class NotMedia(Exception):
+    """There is no picture here to judge."""
+
+
+class Unreadable(Exception):
+    """There should be pictures here, and they cannot be read."""
+
+    def __init__(self, reason: str, kind: MediaKind) -> None:
+        super().__init__(reason)
+        self.kind: MediaKind = kind
+
+
+class UnknownContainer(Unreadable):
+    """No permitted demuxer opens it: it is a damaged video, or no video at all."""
+
+
+def refuse_over(limit: int, amount: int, unit: str, kind: MediaKind) -> None:
+    if amount > limit:
+        raise Unreadable(f"too large: {amount:,} {unit}, and the limit is {limit:,}", kind)
+
+
+def describe(error: BaseException) -> str:
+    if isinstance(error, MemoryError):
+        return "out of memory"
+    return getattr(error, "strerror", None) or str(error) or type(error).__name__

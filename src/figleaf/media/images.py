@@ -1,0 +1,146 @@
+"""Image files: single pictures, pages and animations."""
+
+import math
+import threading
+import warnings
+from collections.abc import Iterator
+from functools import cache
+from typing import BinaryIO
+
+from PIL import Image, ImageFile, UnidentifiedImageError
+
+from figleaf.media import faults
+from figleaf.media.animations import Animation
+from figleaf.media.contents import Contents, Losses, Progress
+from figleaf.media.faults import Unreadable, describe, refuse_over
+from figleaf.media.picture import Picture
+from figleaf.media.stills import Still
+
+# A list, since Pillow also knows formats that it would hand to other programs.
+_COMMON = ("JPEG", "PNG", "GIF", "BMP", "PPM")
+_RARER = ("WEBP", "AVIF", "HEIF", "TIFF", "JPEG2000", "ICO", "PSD", "QOI", "DDS", "SGI")
+_ANIMATED = ("GIF", "PNG", "WEBP", "AVIF")
+_FIRST_DECODE_SIDE = 448  # JPEG can decode at a fraction of its size, and most views need no more
+
+_registering = threading.Lock()
+
+if Image.MAX_IMAGE_PIXELS is not None:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, faults.MAX_IMAGE_PIXELS)
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+def open_image(file: BinaryIO, progress: Progress, also: tuple[str, ...] = ()) -> Contents | None:
+    """The file's contents, or None if it is no image. `also` adds formats without a signature."""
+    try:
+        image = _identify(file, also)
+    except Image.DecompressionBombError:
+        limit = faults.MAX_IMAGE_PIXELS
+        raise Unreadable(f"too large: more than the limit of {limit:,} pixels", "image") from None
+    except Exception as error:  # Pillow's readers raise nearly anything on bad bytes
+        raise Unreadable(f"damaged image: {describe(error)}", "image") from error
+    if image is None:
+        return None
+    pixels = image.width * image.height
+    refuse_over(faults.MAX_IMAGE_PIXELS, pixels, "pixels", "image")
+    losses = Losses()
+    if image.format not in _ANIMATED or not _is_animated(image):
+        return Contents([], _pages(image, file, losses, progress), losses)
+    refuse_over(faults.MAX_FRAME_PIXELS, pixels, "pixels a frame", "video")
+    count = _count(image, faults.MAX_ANIMATION_FRAMES, "frames", "video")
+    # A PNG's first picture may be no part of the animation, and all that some viewers show.
+    poster = [(0, _decode(image, file, losses))] if image.info.get("default_image") else []
+    return Contents([Animation(image, count, losses, progress)], poster, losses)
+
+
+def _identify(file: BinaryIO, also: tuple[str, ...]) -> ImageFile.ImageFile | None:
+    for formats in (_COMMON, _RARER + also):
+        if formats is not _COMMON:
+            with _registering:
+                _register_rarer_formats()
+        file.seek(0)
+        try:
+            return Image.open(file, formats=formats)
+        except UnidentifiedImageError:
+            continue
+    return None
+
+
+@cache
+def _register_rarer_formats() -> None:
+    import pi_heif
+
+    Image.init()
+    pi_heif.register_heif_opener()
+
+
+def _is_animated(image: Image.Image) -> bool:
+    try:
+        return bool(getattr(image, "is_animated", False))
+    except Exception:  # a GIF looks for its second frame to answer, and that may be damaged
+        return True
+
+
+def _count(image: Image.Image, limit: int, unit: str, kind: faults.MediaKind) -> int | None:
+    """How many pictures the file declares, or None if damage hides that."""
+    if image.format == "PSD":
+        return 1  # the rest are the layers of the first
+    try:
+        count = int(getattr(image, "n_frames", 1))
+    except Exception:
+        return None
+    refuse_over(limit, count, unit, kind)
+    refuse_over(faults.MAX_TOTAL_PIXELS, count * image.width * image.height, "pixels in all", kind)
+    return count
+
+
+def _pages(
+    image: ImageFile.ImageFile, file: BinaryIO, losses: Losses, progress: Progress
+) -> Iterator[tuple[int, Picture]]:
+    count = _count(image, faults.MAX_PAGES, "pages", "image")
+    total_pixels = 0
+    for page in range(count or faults.MAX_PAGES):
+        progress(page / (count or faults.MAX_PAGES))
+        which = "the picture" if count == 1 else f"page {page + 1}"
+        try:
+            if count != 1:
+                image.seek(page)
+            pixels = image.width * image.height
+            total_pixels += pixels
+            refuse_over(faults.MAX_IMAGE_PIXELS, pixels, "pixels", "image")
+            refuse_over(faults.MAX_TOTAL_PIXELS, total_pixels, "pixels in all", "image")
+            still = _decode(image, file, losses)
+        except Exception as error:
+            losses.add(f"{which} cannot be read: {describe(error)}")
+            if count is None or total_pixels > faults.MAX_TOTAL_PIXELS:
+                return
+        else:
+            yield page, still
+
+
+def _decode(image: ImageFile.ImageFile, file: BinaryIO, losses: Losses) -> Still:
+    if image.format != "JPEG":
+        return Still(_load(image, losses))
+    full_size = image.size
+
+    def at_scale(jpeg: ImageFile.ImageFile, scale: float) -> Image.Image:
+        jpeg.draft(None, (math.ceil(full_size[0] * scale), math.ceil(full_size[1] * scale)))
+        return _load(jpeg, losses)
+
+    def again(scale: float) -> Image.Image:
+        file.seek(0)
+        return at_scale(Image.open(file, formats=["JPEG"]), scale)
+
+    return Still(at_scale(image, _FIRST_DECODE_SIDE / max(full_size)), full_size, again)
+
+
+def _load(image: ImageFile.ImageFile, losses: Losses) -> Image.Image:
+    """Decodes, keeping the rows that come before any damage."""
+    row_by_row = image.format in (*_COMMON, "MPO", "TIFF")
+    try:
+        image.load()
+    except (OSError, SyntaxError, ValueError) as error:
+        if not row_by_row or image.im.getbbox(False) is None:
+            raise
+        image.tile = []
+        losses.add(f"part of the picture is damaged or missing: {describe(error)}")
+    return image

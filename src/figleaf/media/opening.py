@@ -1,0 +1,93 @@
+"""Tells files apart by content, and hands each to its reader."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BytesIO
+from pathlib import Path
+from typing import BinaryIO
+
+import filetype
+import numpy as np
+
+from figleaf.media.contents import Contents, Losses, Progress
+from figleaf.media.faults import (
+    MAX_IMAGE_PIXELS,
+    MediaKind,
+    NotMedia,
+    UnknownContainer,
+    Unreadable,
+    refuse_over,
+)
+from figleaf.media.images import open_image
+from figleaf.media.picture import Pixels
+from figleaf.media.stills import still_from_array
+
+Source = str | os.PathLike[str] | bytes | Pixels
+
+# A name never makes a file readable as something else. It only tells a broken picture,
+# which is an error, from a file that never held one, which is skipped.
+_IMAGE_SUFFIXES = "apng avif bmp gif heic heif jfif jp2 jpe jpeg jpg jxl png tga tif tiff webp"
+_VIDEO_SUFFIXES = "3g2 3gp asf avi flv m2ts m4v mkv mov mp4 mpeg mpg mxf ogv rm rmvb vob webm wmv"
+_KIND_BY_SUFFIX: dict[str, MediaKind] = {
+    **dict.fromkeys(_IMAGE_SUFFIXES.split(), "image"),
+    **dict.fromkeys(_VIDEO_SUFFIXES.split(), "video"),
+}
+_SIGNATURE_BYTES = 8192
+
+
+@contextmanager
+def open_source(source: Source, progress: Progress) -> Iterator[Contents]:
+    """Raises `NotMedia`, `Unreadable` or `OSError`."""
+    if isinstance(source, np.ndarray):
+        yield _open_array(source)
+    elif isinstance(source, bytes):
+        yield _open_file(BytesIO(source), "", progress)
+    else:
+        if not stat.S_ISREG(Path(source).stat().st_mode):  # opening a pipe would wait for ever
+            raise NotMedia("not a regular file")
+        # By descriptor, so that FFmpeg never sees the name and guesses a format from it.
+        with os.fdopen(os.open(source, os.O_RDONLY | getattr(os, "O_BINARY", 0)), "rb") as file:
+            yield _open_file(file, Path(source).suffix[1:].lower(), progress)
+
+
+def _open_array(array: Pixels) -> Contents:
+    is_picture = array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (3, 4))
+    if array.dtype != np.uint8 or not is_picture or not array.size:
+        raise Unreadable(
+            "an array must be uint8, height x width, and grey, RGB or RGBA; "
+            f"this one is {array.dtype} with shape {array.shape}",
+            "image",
+        )
+    refuse_over(MAX_IMAGE_PIXELS, array.shape[0] * array.shape[1], "pixels", "image")
+    return Contents([], [(0, still_from_array(array))], Losses())
+
+
+def _open_file(file: BinaryIO, suffix: str, progress: Progress) -> Contents:
+    head = file.read(_SIGNATURE_BYTES)
+    named = _KIND_BY_SUFFIX.get(suffix)
+    if not head:
+        raise Unreadable("the file is empty", named) if named else NotMedia("the file is empty")
+    mime: str = filetype.guess_mime(head) or ""
+    # Two formats that content cannot tell: bare Motion JPEG looks like one JPEG, TGA like nothing.
+    motion_jpeg = mime == "image/jpeg" and suffix in ("mjpeg", "mjpg")
+    if not mime.startswith("video/") and not motion_jpeg:
+        image = open_image(file, progress, ("TGA",) if suffix == "tga" else ())
+        if image is not None:
+            return image
+        if mime.startswith("image/"):
+            raise Unreadable(f"damaged or unsupported image ({mime})", "image")
+    from figleaf.media.videos import open_video  # a scan of photos never loads FFmpeg
+
+    try:
+        return open_video(file, progress, "mjpeg" if motion_jpeg else None)
+    except UnknownContainer as error:
+        if mime.startswith("video/") or head[4:8] == b"ftyp":
+            raise
+        if mime.startswith("audio/"):
+            raise NotMedia("sound only") from error
+        if named and not mime:
+            reason = f"named .{suffix}, but its content is no {named} that can be read"
+            raise Unreadable(reason, named) from error
+        raise NotMedia(f"not a video or image{f' ({mime})' if mime else ''}") from error

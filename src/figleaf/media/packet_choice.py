@@ -1,0 +1,89 @@
+"""Which packets need decoding for a schedule. One that is not wanted is still sent, in case
+later frames refer to it, and the decoder drops it if none does."""
+
+import bisect
+import math
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+from figleaf.media.demuxing import Demuxer, TimedPacket
+from figleaf.media.sampling import MAX_SPARSE_GAP, SLACK, Grid, Marks
+
+REORDER_DEPTH = 17  # H.264 and HEVC hold back at most 16 frames
+_KEY_FRAME_SPACING = 1.0  # in some codecs every frame is a key frame
+
+Choice = tuple[TimedPacket, bool]
+
+
+def on_grid(packets: Iterable[TimedPacket], grid: Grid) -> Iterator[Choice]:
+    """Wants each packet whose frame is on screen at a tick, which the next frame's time tells."""
+    waiting: deque[TimedPacket] = deque()
+    times: list[float] = []
+
+    def choose(timed: TimedPacket) -> Choice:
+        after = bisect.bisect_right(times, timed.time)
+        return timed, after == len(times) or bool(grid.ticks(timed.time, times[after]))
+
+    for timed in packets:
+        waiting.append(timed)
+        bisect.insort(times, timed.time)
+        del times[: -4 * REORDER_DEPTH]
+        if len(waiting) > REORDER_DEPTH:
+            yield choose(waiting.popleft())
+    yield from map(choose, waiting)
+
+
+def on_key_frames(
+    packets: Iterable[TimedPacket], demuxer: Demuxer, marks: Marks
+) -> Iterator[Choice]:
+    """Wants key frames, and others only to close a long gap or to make three looks."""
+    duration = demuxer.declared_duration()
+    unsent: list[TimedPacket] = []  # what follows the last packet sent, or a newer key frame
+    looked = 0.0
+
+    def longest_gap() -> float:
+        # With no duration to divide, let the gaps grow with the time read so far.
+        return min(MAX_SPARSE_GAP, 0.4 * duration if duration else max(looked, 0.1))
+
+    def send_through(target: TimedPacket) -> Iterator[Choice]:
+        nonlocal looked
+        looked = target.time
+        marks.times.append(looked)
+        count = next(n for n, timed in enumerate(unsent, 1) if timed is target)
+        key = max((n for n in range(count) if unsent[n].packet.is_keyframe), default=0)
+        sent = unsent[key:count]
+        sent[0].restarts = sent[0].packet.is_keyframe
+        del unsent[:count]
+        for timed in sent:
+            yield timed, timed is target
+
+    def fill_up_to(time: float) -> Iterator[Choice]:
+        while time - looked > longest_gap() + SLACK:
+            later = [timed for timed in unsent if looked < timed.time < time]
+            if not later:
+                return
+            goal = min(looked + longest_gap(), (looked + time) / 2)
+            early = [timed for timed in later if timed.time <= goal]
+            yield from send_through(max(early, key=_time) if early else min(later, key=_time))
+
+    key_time = -math.inf
+    for timed in packets:
+        is_key = timed.packet.is_keyframe
+        if is_key or timed.time - looked > 3 * longest_gap():
+            yield from fill_up_to(timed.time if is_key else looked + 2 * longest_gap())
+        if is_key:
+            key_time = timed.time
+        if timed.time < key_time:
+            continue  # shown before its key frame, it needs the group before, which was left out
+        unsent.append(timed)
+        spacing = min(_KEY_FRAME_SPACING, longest_gap())
+        is_due = is_key and timed.time - looked >= spacing - SLACK
+        if not timed.packet.is_discard and (is_due or not marks.times):
+            yield from send_through(timed)
+            if duration and looked + longest_gap() < duration:
+                demuxer.skip_to_key_frame(timed, spacing, longest_gap())
+    yield from fill_up_to(demuxer.end)
+
+
+def _time(timed: TimedPacket) -> float:
+    return timed.time

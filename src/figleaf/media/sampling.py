@@ -1,0 +1,92 @@
+"""Which of a track's frames are kept: the one on screen at each tick of a schedule."""
+
+import bisect
+import math
+from collections.abc import Callable, Generator, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from figleaf.media.picture import Picture
+
+SLACK = 0.001  # containers round times to the millisecond
+MAX_SPARSE_GAP = 10.0
+
+
+@dataclass(frozen=True)
+class Sampling:
+    rate: float | None
+    """Ticks a second: infinite for every frame, and None for key frames."""
+    decode_all: bool = False
+    """Whether to decode even the frames that are neither kept nor referred to."""
+
+
+@dataclass
+class Frame:
+    time: float
+    until: float
+    """When the next kept frame appears, or the pictures stop."""
+    ticks: range
+    last_tick_time: float
+    picture: Picture
+    at_edge: bool
+    """Whether it is the first or last of an unbroken stretch."""
+
+
+class Shown(NamedTuple):
+    """A decoded frame and its time on screen."""
+
+    start: float
+    end: float
+    picture: Callable[[], Picture]
+    always_kept: bool = False
+
+
+class Schedule(Protocol):
+    def ticks(self, start: float, end: float) -> range:
+        """The numbers of the ticks from `start` up to, but not including, `end`."""
+
+    def time_of(self, tick: int) -> float: ...
+
+
+class Grid:
+    """Evenly spaced ticks from time zero, so that every effort sees the same frames."""
+
+    def __init__(self, rate: float) -> None:
+        self._rate = min(rate, 1e6)
+
+    def ticks(self, start: float, end: float) -> range:
+        return range(math.ceil((start - SLACK) * self._rate), math.ceil((end - SLACK) * self._rate))
+
+    def time_of(self, tick: int) -> float:
+        return tick / self._rate
+
+
+class Marks:
+    """Ticks at times that are chosen, in order, while reading."""
+
+    def __init__(self) -> None:
+        self.times: list[float] = []
+
+    def ticks(self, start: float, end: float) -> range:
+        return range(*(bisect.bisect_left(self.times, time - SLACK) for time in (start, end)))
+
+    def time_of(self, tick: int) -> float:
+        return self.times[tick]
+
+
+def keep_on_ticks(shown: Iterable[Shown], schedule: Schedule) -> Generator[Frame, None, None]:
+    held: Frame | None = None
+    for start, end, picture, always_kept in shown:
+        ticks = schedule.ticks(start, end)
+        after_break = held is None or always_kept or start > held.until + SLACK
+        if held is not None:
+            if not ticks and not after_break:
+                held.until = end
+                continue
+            held.at_edge |= after_break
+            yield held
+        last_tick_time = max(start, schedule.time_of(ticks[-1])) if ticks else start
+        held = Frame(start, end, ticks, last_tick_time, picture(), after_break)
+    if held is not None:
+        held.at_edge = True
+        yield held

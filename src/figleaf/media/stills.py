@@ -1,0 +1,110 @@
+"""One decoded still picture, in any of Pillow's modes, as it would be displayed."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from PIL import Image
+
+from figleaf.media.hdr import HDR_TRANSFERS, to_standard_range
+from figleaf.media.picture import Area, Picture, Pixels
+
+# Grey keeps both dark and light drawings visible where a picture is transparent.
+BACKDROP = (128, 128, 128)
+WORKING_PIXELS = 4096 * 4096
+_BAND_PIXELS = 1 << 22
+_ORIENTATION = 0x0112
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+class Still(Picture):
+    def __init__(
+        self,
+        image: Image.Image,
+        full_size: tuple[int, int] | None = None,
+        decode_again: Callable[[float], Image.Image] | None = None,
+    ) -> None:
+        """A reduced `image` comes with its full size and a way to decode it at a larger scale."""
+        orientation = _orientation(image)
+        width, height = full_size or image.size
+        self.width, self.height = (height, width) if orientation >= 5 else (width, height)
+        self._turn = _TURNS.get(orientation)
+        self._decode_again = decode_again
+        self._transfer = (image.info.get("nclx_profile") or {}).get("transfer_characteristics")
+        self._take(image)
+
+    def _take(self, image: Image.Image) -> None:
+        self._decoded_scale = max(image.size) / max(self.width, self.height)
+        rgb = _working_copy(image)
+        self._rgb = rgb if self._turn is None else rgb.transpose(self._turn)
+
+    def render(self, area: Area, scale: float) -> Pixels:
+        if self._decode_again is not None and self._decoded_scale < min(scale, 1) * 0.99:
+            self._take(self._decode_again(scale))
+        rgb = self._rgb
+        x0, y0, x1, y1 = area.scaled(rgb.width / self.width, rgb.height / self.height)
+        box = (x0, y0, min(x1, rgb.width), min(y1, rgb.height))
+        small = rgb.resize(area.size_at(scale), Image.Resampling.BILINEAR, box, reducing_gap=2)
+        pixels = np.asarray(small)
+        if self._transfer in HDR_TRANSFERS:
+            return to_standard_range(pixels.astype(np.uint16) * 257, self._transfer)
+        return pixels
+
+
+def still_from_array(array: Pixels) -> Still:
+    return Still(Image.fromarray(array))
+
+
+def _orientation(image: Image.Image) -> int:
+    try:
+        orientation = image.getexif().get(_ORIENTATION)
+    except Exception:  # broken metadata is common, and viewers show the picture all the same
+        return 1
+    return orientation if orientation in _TURNS else 1
+
+
+def _working_copy(image: Image.Image) -> Image.Image:
+    """8-bit RGB. A huge picture is shrunk band by band, so that it is never held twice."""
+    levels = _levels(image)
+    factor = math.ceil(math.sqrt(image.width * image.height / WORKING_PIXELS))
+    if factor <= 1:
+        return _to_rgb(image, levels)
+    copy = Image.new("RGB", (math.ceil(image.width / factor), math.ceil(image.height / factor)))
+    rows = factor * max(1, _BAND_PIXELS // image.width // factor)
+    for top in range(0, image.height, rows):
+        band = image.crop((0, top, image.width, min(top + rows, image.height)))
+        copy.paste(_to_rgb(band, levels).reduce(factor), (0, top // factor))
+    return copy
+
+
+def _levels(image: Image.Image) -> tuple[float, float] | None:
+    """Black and white of deep grey pictures, which Pillow would clip at 255."""
+    if not image.mode.startswith(("I", "F")):
+        return None
+    values = np.asarray(image)
+    if image.mode == "F":
+        values = np.nan_to_num(values, posinf=0, neginf=0)
+    black, peak = min(0.0, float(values.min())), float(values.max())
+    # The peak's bit depth, since 10-bit and 12-bit data often sit in 16-bit files.
+    return black, 2.0 ** math.ceil(math.log2(peak)) if peak > 1 else 1.0
+
+
+def _to_rgb(image: Image.Image, levels: tuple[float, float] | None) -> Image.Image:
+    if levels is not None:
+        black, white = levels
+        values = np.nan_to_num(np.asarray(image, np.float32)).clip(black, white)
+        image = Image.fromarray(((values - black) * (255 / (white - black))).round().astype("u1"))
+    if not image.has_transparency_data:
+        return image.convert("RGB")
+    layer = image.convert("RGBA")
+    backdrop = Image.new("RGB", image.size, BACKDROP)
+    backdrop.paste(layer, mask=layer)
+    return backdrop

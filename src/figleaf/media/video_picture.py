@@ -1,0 +1,96 @@
+"""A decoded video frame as a player shows it, scaled straight from YUV."""
+
+import math
+import struct
+import threading
+from dataclasses import dataclass
+from typing import Self
+
+import av
+import cv2
+import numpy as np
+from av.video.reformatter import Interpolation, VideoReformatter
+
+from figleaf.media.hdr import HDR_TRANSFERS, to_standard_range
+from figleaf.media.picture import Area, Picture, Pixels
+
+# Frames wait in a queue for a closer look; bigger ones than this would fill the memory.
+LARGEST_HELD_PIXELS = 2048 * 1200
+_HELD_SIDE = 1280
+_SCALERS_A_THREAD = 8
+
+_per_thread = threading.local()
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """From stored pixels to displayed ones: stretch, swap the axes, then mirror."""
+
+    width: int
+    height: int
+    swap_axes: bool
+    step_across: int
+    step_down: int
+
+    @classmethod
+    def of(cls, frame: av.VideoFrame, pixel_aspect: float) -> Self:
+        matrix = frame.side_data.get("DISPLAYMATRIX")
+        # FFmpeg's layout: a stored (x, y) is displayed at (a x + c y, b x + d y).
+        a, b, _, c, d = struct.unpack_from("5i", bytes(matrix)) if matrix else (1, 0, 0, 0, 1)
+        width, height = max(1, round(frame.width * pixel_aspect)), frame.height
+        if abs(b) > abs(a):
+            return cls(height, width, True, -1 if c < 0 else 1, -1 if b < 0 else 1)
+        return cls(width, height, False, -1 if a < 0 else 1, -1 if d < 0 else 1)
+
+
+class VideoPicture(Picture):
+    def __init__(self, frame: av.VideoFrame, geometry: Geometry) -> None:
+        self.width, self.height = geometry.width, geometry.height
+        self._geometry = geometry
+        if frame.width * frame.height > LARGEST_HELD_PIXELS:
+            scale = max(
+                _HELD_SIDE / max(frame.width, frame.height), 720 / min(frame.width, frame.height)
+            )
+            frame = _scaled(
+                frame, Area(0, 0, frame.width, frame.height).size_at(min(scale, 1)), None
+            )
+        self._frame = frame
+
+    def render(self, area: Area, scale: float) -> Pixels:
+        if area == self.whole:
+            return self._upright(area.size_at(scale))
+        # The scaler cannot crop, so scale all of the frame, to one of a few sizes.
+        detail = max(self._frame.width, self._frame.height) / max(self.width, self.height)
+        halvings = max(0, math.floor(math.log2(detail / scale)))
+        width, height = self.whole.size_at(detail / 2**halvings)
+        x0, y0, x1, y1 = map(round, area.scaled(width / self.width, height / self.height))
+        x0, y0 = min(x0, width - 1), min(y0, height - 1)
+        part = self._upright((width, height))[y0 : max(y1, y0 + 1), x0 : max(x1, x0 + 1)]
+        return np.asarray(cv2.resize(part, area.size_at(scale)), np.uint8)
+
+    def _upright(self, size: tuple[int, int]) -> Pixels:
+        frame, geometry = self._frame, self._geometry
+        width, height = size[::-1] if geometry.swap_axes else size
+        # The scaler keeps an interlaced frame's two fields apart: ask for both, and take one.
+        fields = 2 if frame.interlaced_frame else 1
+        is_hdr = frame.color_trc in HDR_TRANSFERS
+        scaled = _scaled(frame, (width, height * fields), "rgb48le" if is_hdr else "rgb24")
+        pixels = scaled.to_ndarray()[::fields]
+        if is_hdr:
+            pixels = to_standard_range(np.asarray(pixels, np.uint16), frame.color_trc)
+        if geometry.swap_axes:
+            pixels = pixels.swapaxes(0, 1)
+        return np.ascontiguousarray(
+            pixels[:: geometry.step_down, :: geometry.step_across], np.uint8
+        )
+
+
+def _scaled(frame: av.VideoFrame, size: tuple[int, int], pixel_format: str | None) -> av.VideoFrame:
+    # Setting a scaler up costs more than using it, so keep one for each recent size.
+    scalers: dict[tuple[int, int], VideoReformatter] = vars(_per_thread).setdefault("scalers", {})
+    scalers[size] = scalers.pop(size) if size in scalers else VideoReformatter()
+    if len(scalers) > _SCALERS_A_THREAD:
+        del scalers[next(iter(scalers))]
+    return scalers[size].reformat(
+        frame, *size, pixel_format, interpolation=Interpolation.AREA, threads=1
+    )

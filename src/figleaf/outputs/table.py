@@ -1,0 +1,127 @@
+"""The ranked table."""
+
+import math
+from collections import Counter
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from figleaf.outputs.summary import Outcome, outcome
+from figleaf.outputs.wording import clock, counted, printable
+from figleaf.results import FoundObject, Result, rank
+
+MOST_QUIET_ROWS = 100  # of clean files, and of skipped ones
+_CELLS = 20
+_STYLES: dict[Outcome, str] = {
+    "flagged": "bold red",
+    "partial": "yellow",
+    "error": "yellow",
+    "glimpse": "magenta",
+    "clean": "green",
+    "skipped": "dim",
+}
+_MARKS: dict[Outcome, tuple[str, str]] = {  # and the mark for a terminal without Unicode
+    "flagged": ("█", "#"),
+    "glimpse": ("▒", "+"),
+    "partial": ("?", "?"),
+    "clean": ("·", "."),
+}
+
+
+class RankedTable:
+    """Keeps every finding and failure, and of the rest only as many as it will show."""
+
+    def __init__(self) -> None:
+        self._rows: dict[Outcome, list[Result]] = {key: [] for key in _STYLES}
+        self._hidden: Counter[Outcome] = Counter()
+
+    def add(self, result: Result) -> None:
+        self._rows[key := outcome(result)].append(result)
+        if len(self._rows[key]) % (10 * MOST_QUIET_ROWS) == 0:
+            self._trim()
+
+    def _trim(self) -> None:
+        quiet: tuple[Outcome, ...] = ("clean", "skipped")
+        for key in quiet:
+            self._hidden[key] += len(self._rows[key][MOST_QUIET_ROWS:])
+            self._rows[key] = rank(self._rows[key])[:MOST_QUIET_ROWS]
+
+    def print(self, console: Console) -> None:
+        self._trim()
+        results = rank(result for rows in self._rows.values() for result in rows)
+        if not results:
+            return
+        marks = {
+            key: Text(pair[console.options.ascii_only], _STYLES[key])
+            for key, pair in _MARKS.items()
+        }
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        table.add_column("Verdict", no_wrap=True, min_width=7)
+        table.add_column("Sev", justify="right", no_wrap=True, min_width=3)
+        table.add_column("Score", justify="right", no_wrap=True, min_width=5)
+        table.add_column("File", overflow="fold")
+        table.add_column("Timeline and findings", overflow="fold", min_width=_CELLS)
+        for result in results:
+            details = [_timeline(result, marks)] if result.duration else []
+            details += [Text(printable(line)) for line in _findings(result)]
+            table.add_row(
+                Text(outcome(result), _STYLES[outcome(result)]),
+                str(result.severity or ""),
+                "" if result.score is None else f"{result.score:.2f}",
+                Text(printable(result.path or "")),
+                Text("\n").join(details),
+            )
+        console.print(table)
+        if any(result.duration for result in results):
+            names = zip(
+                marks.values(), ("segment", "glimpse", "not read", "nothing found"), strict=True
+            )
+            console.print(
+                Text("  ").join(mark + Text(f" {name}", "not bold default") for mark, name in names)
+            )
+        for key, number in (+self._hidden).items():
+            console.print(f"Not listed: {counted(number, f'more {key} file')}; --json lists all.")
+
+
+def _timeline(result: Result, marks: dict[Outcome, Text]) -> Text:
+    duration = result.duration or 1.0
+    cells = [Text(marks["clean"].plain, "dim")] * _CELLS
+    layers = (
+        ("partial", result.missing),
+        ("glimpse", result.glimpses),
+        ("flagged", result.segments),
+    )
+    for key, spans in layers:
+        for span in spans:
+            first = min(int(span.start / duration * _CELLS), _CELLS - 1)
+            last = min(max(math.ceil(span.end / duration * _CELLS), first + 1), _CELLS)
+            cells[first:last] = [marks[key]] * (last - first)  # type: ignore[index]
+    return Text("").join([*cells, Text(f" {clock(duration)}")])
+
+
+def _findings(result: Result) -> list[str]:
+    lines = []
+    for spans, noun in ((result.segments, "segment"), (result.glimpses, "glimpse")):
+        if spans:
+            worst = max(spans, key=lambda span: (span.severity, span.rank_score))
+            times = f"{clock(worst.start)}-{clock(math.ceil(worst.end))}"
+            where = (
+                f"{noun} at {times}"
+                if len(spans) == 1
+                else f"{counted(len(spans), noun)}, worst at {times}"
+            )
+            lines.append(f"{where}: {_labels(worst.objects)}")
+    if result.objects:
+        lines.append(
+            ("cover picture: " if result.kind == "video" else "") + _labels(result.objects)
+        )
+    if result.segments and result.flagged is False:
+        lines.append(f"{result.flagged_share:.0%} of its time, too little for the policy's rule")
+    return [*lines, result.reason] if result.reason else lines
+
+
+def _labels(objects: list[FoundObject]) -> str:
+    ordered = sorted(objects, key=lambda item: (-item.severity, -item.score))
+    return ", ".join(dict.fromkeys(item.label for item in ordered))

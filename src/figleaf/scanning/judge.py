@@ -1,0 +1,159 @@
+"""Looks at one picture under a policy, and looks again at what it found."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from figleaf.media.picture import Area, Picture
+from figleaf.media.views import View, first_views, view_of
+from figleaf.models.detector import Anchors, Detector, Floats
+from figleaf.policy import Policy
+from figleaf.results import FoundObject
+from figleaf.timeline.scoring import strength
+
+# The detector needs the body around a box, so a close-up is never tight.
+CLOSE_UP_BOXES = 4.0  # its side, in sides of the box
+CLOSE_UP_SHARE = 0.4  # its least side, as a share of the first view's
+CLOSE_UP_SIDE = 0.7  # its size, as a share of the model's input
+DOUBT = 0.6  # of the threshold: a score above this is a near miss
+
+
+class Hit(NamedTuple):
+    label: int
+    score: float
+    threshold: float
+    box: Floats
+    """In the picture's pixels."""
+    view: int
+    scores_at_box: Floats
+
+
+@dataclass(frozen=True)
+class Look:
+    picture: Picture
+    views: list[View]
+    score: float
+    threshold: float
+    """Both of the label that comes nearest to its threshold, or furthest past it."""
+    hits: list[Hit]
+
+    @property
+    def is_near(self) -> bool:
+        return self.score >= DOUBT * self.threshold
+
+
+class Judge:
+    def __init__(self, detector: Detector, policy: Policy) -> None:
+        self.detector = detector
+        card = detector.card
+        self.policy = policy.for_model(card.labels, card.severity, card.threshold)
+        self._severity = self.policy.severity or {}
+        limits = [self.policy.thresholds.get(label, np.inf) for label in card.labels]
+        self._thresholds = np.array(limits, np.float32)
+        self._counts = np.isfinite(self._thresholds)
+        self._counted = np.flatnonzero(self._counts)
+        self._same_part = np.eye(len(card.labels), dtype=bool)
+        for group in card.rivals:
+            members = [card.labels.index(label) for label in group]
+            self._same_part[np.ix_(members, members)] = True
+
+    def look(self, picture: Picture) -> Look:
+        views = first_views(picture, self.detector.card.side)
+        peaks = np.zeros_like(self._thresholds)
+        hits: list[Hit] = []
+        for number, view in enumerate(views):
+            view_peaks, anchors = self.detector.detect(view.pixels, self._thresholds)
+            peaks = np.maximum(peaks, view_peaks)
+            if anchors is not None:
+                hits += self._hits(anchors, view, number)
+        if hits:
+            best = max(hits, key=lambda hit: strength(hit.score, hit.threshold))
+            return Look(picture, views, best.score, best.threshold, hits)
+        label = self._counted[(peaks / self._thresholds)[self._counted].argmax()]
+        threshold = self._thresholds[label]
+        # The box stage rounds scores again; a look without a hit stays under the threshold.
+        score = min(peaks[label], np.nextafter(threshold, np.float32(0)))
+        return Look(picture, views, float(score), float(threshold), [])
+
+    def _hits(self, anchors: Anchors, view: View, number: int) -> list[Hit]:
+        return [
+            Hit(
+                label,
+                score,
+                float(self._thresholds[label]),
+                view.to_picture(box),
+                number,
+                anchors.scores_at(box),
+            )
+            for label, score, box in anchors.detections(self._thresholds)
+        ]
+
+    def look_again(self, look: Look) -> Callable[[Hit], float]:
+        """Gives a hit's score over three views of its own box, less any lead that a rival has.
+
+        A real object survives a mirror and a closer crop; an accident of texture seldom does.
+        """
+        mirrored = cache(lambda number: self._mirrored_anchors(look.views[number]))
+
+        def checked(hit: Hit) -> float:
+            close = self._mirrored_anchors(self._close_up(look, hit))
+            views = np.array(
+                [hit.scores_at_box, mirrored(hit.view).scores_at(hit.box), close.scores_at(hit.box)]
+            )
+            readings = self._same_part[hit.label]
+            # A competing label that also counts supports the hit: either way, it is a finding.
+            own, rival = (
+                float(views[:, readings & side].max(axis=1, initial=0).mean())
+                for side in (self._counts, ~self._counts)
+            )
+            return max(0.0, own - max(0.0, rival - own))
+
+        return checked
+
+    def _close_up(self, look: Look, hit: Hit) -> View:
+        x0, y0, x1, y1 = hit.box.tolist()
+        seen = look.views[hit.view].area
+        reach = (
+            max(
+                CLOSE_UP_BOXES * max(x1 - x0, y1 - y0),
+                CLOSE_UP_SHARE * max(seen.width, seen.height),
+            )
+            / 2
+        )
+        across, down = (x0 + x1) / 2, (y0 + y1) / 2
+        area = Area(
+            max(seen.x0, across - reach),
+            max(seen.y0, down - reach),
+            min(seen.x1, across + reach),
+            min(seen.y1, down + reach),
+        )
+        side = CLOSE_UP_SIDE * self.detector.card.side
+        return view_of(look.picture, area, side / max(area.width, area.height))
+
+    def _mirrored_anchors(self, view: View) -> Anchors:
+        anchors = self.detector.anchors(view.pixels[:, ::-1])
+        boxes = anchors.boxes[:, [2, 1, 0, 3]]
+        boxes[:, ::2] = view.pixels.shape[1] - boxes[:, ::2]
+        return Anchors(view.to_picture(boxes), anchors.scores)
+
+    def report(
+        self,
+        label: int,
+        score: float,
+        box: Floats,
+        time: float | None = None,
+        page: int | None = None,
+    ) -> FoundObject:
+        name = self.detector.card.labels[label]
+        x0, y0, x1, y1 = (round(float(edge)) for edge in box)
+        return FoundObject(
+            label=name,
+            score=round(score, 4),
+            severity=self._severity[name],
+            box=(x0, y0, x1, y1),
+            time=None if time is None else round(time, 3),
+            page=page,
+        )

@@ -1,0 +1,99 @@
+"""Adds up what was found in a file, and what was lost, to its result."""
+
+from typing import Any
+
+import numpy as np
+
+from figleaf.media.contents import Losses, Track
+from figleaf.media.faults import Unreadable
+from figleaf.policy import Policy
+from figleaf.results import Coverage, Segment, Span
+from figleaf.scanning.stills import StillFindings
+from figleaf.scanning.track import TrackRecord
+from figleaf.timeline.grouping import merge
+from figleaf.timeline.scoring import rank_score
+
+_TIMES_IN_A_REASON = 3
+
+Fields = dict[str, Any]
+
+
+def image_verdict(stills: StillFindings, losses: Losses) -> Fields:
+    if stills.size is None:
+        raise Unreadable("; ".join(losses.reasons[:3]) or "it holds no picture", "image")
+    return {
+        "kind": "image",
+        "width": stills.size[0],
+        "height": stills.size[1],
+        "coverage": Coverage(frames=stills.count, longest_gap=0),
+        **_judgement(bool(stills.objects), stills.score, [], stills, losses),
+    }
+
+
+def video_verdict(
+    tracks: list[tuple[TrackRecord, Track]], stills: StillFindings, losses: Losses, policy: Policy
+) -> Fields:
+    seen = [(record, track) for record, track in tracks if record.looks]
+    if len(seen) < len(tracks):
+        losses.add("no frame could be decoded" if not seen else "a video track gave no frame")
+    if not seen:
+        raise Unreadable("; ".join(losses.reasons), "video")
+    segments: list[Segment] = []
+    glimpses: list[Segment] = []
+    share = score = 0.0
+    for record, track in seen:
+        record.note_gap_until(track.end)
+        found, glimpsed = record.findings(track.end)
+        segments += found
+        glimpses += glimpsed
+        seconds = sum(segment.end - segment.start for segment in found)
+        share = max(share, min(1.0, seconds / max(round(track.end, 3), 0.001)))
+        score = max(score, record.timeline.peak_score(), *(segment.score for segment in found))
+    flagged = bool(stills.objects) or (bool(segments) and policy.flags(round(share, 6)))
+    records = [record for record, _ in seen]
+    return {
+        "kind": "video",
+        "width": records[0].size[0],
+        "height": records[0].size[1],
+        "duration": round(max(track.duration for _, track in seen), 3),
+        "flagged_share": round(share, 4),
+        "segments": sorted(segments, key=lambda segment: segment.start),
+        "glimpses": sorted(glimpses, key=lambda glimpse: glimpse.start),
+        "coverage": Coverage(
+            frames=sum(record.looks for record in records),
+            longest_gap=round(max(record.longest_gap for record in records), 3),
+        ),
+        **_judgement(flagged, max(score, stills.score), segments, stills, losses),
+    }
+
+
+def _judgement(
+    flagged: bool, score: float, segments: list[Segment], stills: StillFindings, losses: Losses
+) -> Fields:
+    findings = [(segment.severity, segment.rank_score) for segment in segments]
+    findings += [(item.severity, rank_score(np.array([item.score]))) for item in stills.objects]
+    severity, rank = max(findings, default=(0, None))
+    missing = [Span(start=round(a, 3), end=round(b, 3)) for a, b in merge(losses.spans, 0.001)]
+    return {
+        "status": "partial" if losses.reasons else "ok",
+        "reason": _reason(losses, missing),
+        "flagged": flagged or (None if losses.reasons else False),
+        "score": round(min(max(score, 0.0), 1.0), 4),
+        "severity": severity,
+        "rank_score": None if rank is None else round(rank, 4),
+        "objects": stills.objects,
+        "missing": missing,
+    }
+
+
+def _reason(losses: Losses, missing: list[Span]) -> str | None:
+    reason = _first_few(losses.reasons, "; ")
+    if missing:
+        times = [f"{span.start:.1f} s to {span.end:.1f} s" for span in missing]
+        reason += f"; missing {_first_few(times, ', ')}"
+    return reason or None
+
+
+def _first_few(items: list[str], separator: str) -> str:
+    more = len(items) - _TIMES_IN_A_REASON
+    return separator.join(items[:_TIMES_IN_A_REASON]) + (f" and {more} more" if more > 0 else "")

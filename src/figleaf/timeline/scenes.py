@@ -1,0 +1,125 @@
+"""Decides, look by look, which runs of hits are scenes and which are only glimpses."""
+
+from array import array
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from figleaf.timeline.grouping import Span, merge
+from figleaf.timeline.scoring import rank_score, strength
+from figleaf.timeline.smoothing import Series, trailing_mean
+
+FLICKER = 1 / 3 + 0.002  # a dip this short does not end a run
+PERSISTENCE = 0.8  # under a second, since sampling can shave both ends off a one-second scene
+STRONG = 0.5  # the strength at which one confirmed look is enough
+LONGEST_GAP = 1.0
+LEAST_SHARE = 0.75  # the method's tau
+SCORE_WINDOW = 1.0
+
+
+@dataclass
+class Run:
+    first_look: int
+    start: float
+    end: float
+    is_scene: bool = False
+
+
+class Looks(NamedTuple):
+    starts: Series
+    ends: Series
+    scores: Series
+    """The first look's."""
+    evidence: Series
+    """The score once any second look is counted."""
+    strengths: Series
+    """Of the evidence."""
+    hits: Series
+
+
+class Timeline:
+    def __init__(self) -> None:
+        self._rows = array("d")  # hours of looks fit in a few megabytes
+        self._runs: list[Run] = []
+
+    def open_run(self, time: float) -> Run | None:
+        """The run that a hit at this time would continue."""
+        if self._runs and time - self._runs[-1].end <= FLICKER:
+            return self._runs[-1]
+        return None
+
+    def add(self, span: Span, score: float, evidence: float, threshold: float) -> None:
+        """Looks come in order of time."""
+        start, end = span
+        index = len(self._rows) // len(Looks._fields)
+        evidence_strength = strength(evidence, threshold)
+        self._rows.extend((start, end, score, evidence, evidence_strength, score >= threshold))
+        if score < threshold:
+            return
+        if (run := self.open_run(start)) is None:
+            self._runs.append(run := Run(index, start, end))
+        run.end = end
+        if not run.is_scene:
+            run.is_scene = evidence_strength >= STRONG or self._persists(run, index)
+
+    def extend_last(self, end: float) -> None:
+        """Lets the last look stand for the frames after it that were passed over."""
+        columns = len(Looks._fields)
+        if self._rows[-1]:
+            self._runs[-1].end = end
+        self._rows[1 - columns] = end
+
+    def _persists(self, run: Run, index: int) -> bool:
+        if run.end - run.start < PERSISTENCE:
+            return False
+        first = index
+        while (
+            self._rows[first * len(Looks._fields)] > run.end - PERSISTENCE
+            and first > run.first_look
+        ):
+            first -= 1
+        recent = self._looks(slice(first, None))
+        return bool(
+            trailing_mean(recent.starts, recent.ends, recent.strengths, PERSISTENCE)[-1] >= 0
+        )
+
+    def _looks(self, rows: slice = slice(None)) -> Looks:
+        return Looks(*np.frombuffer(self._rows).reshape(-1, len(Looks._fields))[rows].T)
+
+    def _looks_in(self, span: Span) -> Looks:
+        return self._looks(slice(*np.searchsorted(self._looks().starts, span)))
+
+    def segments(self, duration: float) -> list[Span]:
+        scenes = [
+            (run.start, run.end)
+            for run in self._runs
+            if run.is_scene or self._fills_most_of(run, duration)
+        ]
+        return merge(scenes, LONGEST_GAP, LEAST_SHARE)
+
+    def _fills_most_of(self, run: Run, duration: float) -> bool:
+        looks = self._looks_in((run.start, run.end))
+        mean = np.average(looks.strengths, weights=looks.ends - looks.starts)
+        return run.end - run.start > duration / 2 and bool(mean >= 0)
+
+    def glimpses(self, segments: list[Span]) -> list[Span]:
+        """Hits that a second look upheld, but that are part of no scene."""
+        looks = self._looks()
+        upheld = (looks.hits > 0) & (looks.strengths >= 0)
+        for segment in segments:
+            upheld[slice(*np.searchsorted(looks.starts, segment))] = False
+        spans = zip(looks.starts[upheld].tolist(), looks.ends[upheld].tolist(), strict=True)
+        return merge(spans, FLICKER)
+
+    def scores(self, span: Span) -> tuple[float, float]:
+        """The mean score of a segment's hits, and its rank score."""
+        looks = self._looks_in(span)
+        seconds = looks.ends - looks.starts
+        mean = np.average(looks.scores, weights=seconds * looks.hits)
+        return float(mean), rank_score(looks.scores, seconds)
+
+    def peak_score(self) -> float:
+        """The highest that the evidence stays for a second."""
+        looks = self._looks()
+        return float(trailing_mean(looks.starts, looks.ends, looks.evidence, SCORE_WINDOW).max())
