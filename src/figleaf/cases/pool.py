@@ -16,6 +16,7 @@ from figleaf.cases.walking import Entry
 from figleaf.cases.worker import serve
 from figleaf.errors import SetupError
 from figleaf.results import Provenance, Result
+from figleaf.settings import usable_cores
 
 _POLL_SECONDS = 0.25
 _START_SECONDS = 300.0  # a GPU may compile its kernels on first use
@@ -50,8 +51,10 @@ class _Worker:
 class WorkerPool:
     def __init__(self, settings: dict[str, Any], size: int, stall_seconds: float) -> None:
         """`settings` are `Scanner`'s arguments."""
-        self._settings, self._stall_seconds = settings, stall_seconds
-        self._workers = [_Worker(settings) for _ in range(size)]
+        # At least two threads, so that a long file at the end does not leave a core idle.
+        self._settings = {"threads": max(2, usable_cores() // size), **settings}
+        self._stall_seconds = stall_seconds
+        self._workers = [_Worker(self._settings) for _ in range(size)]
         self._provenance: Provenance | None = None
 
     def __enter__(self) -> Self:

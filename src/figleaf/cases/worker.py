@@ -22,13 +22,14 @@ def serve(pipe: Connection, settings: dict[str, Any]) -> None:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     from figleaf.scanning.scanner import Scanner
 
-    reported_at = 0.0
+    reported_at, reporting = 0.0, threading.Lock()
 
     def report(share: float) -> None:
         nonlocal reported_at
         if (now := time.monotonic()) - reported_at >= _REPORT_INTERVAL:
             reported_at = now
-            pipe.send(share)
+            with reporting:  # any decoding thread may report
+                pipe.send(share)
 
     try:
         try:

@@ -5,9 +5,9 @@ from collections.abc import Generator, Iterator
 from PIL import Image
 
 from figleaf.media import faults
-from figleaf.media.contents import Losses, Progress
+from figleaf.media.contents import Losses, Progress, Stretch
 from figleaf.media.faults import describe, refuse_over
-from figleaf.media.sampling import Frame, Grid, Marks, Sampling, Shown, keep_on_ticks
+from figleaf.media.sampling import Grid, Marks, Sampling, Shown, keep_on_ticks
 from figleaf.media.stills import Still
 
 _NO_DELAY = 0.01  # browsers take this, or less, to mean that none is given
@@ -22,17 +22,17 @@ class Animation:
     ) -> None:
         """`count` is None if damage hides the number of frames."""
         self._image, self._count, self._losses, self._progress = image, count, losses, progress
-        self.end = 0.0
+        self.end = self.duration = 0.0
 
-    @property
-    def duration(self) -> float:
-        return self.end
+    def stretches(self, sampling: Sampling, split: bool) -> Generator[Stretch, None, None]:
+        if sampling.rate is None:
+            marks = Marks()
+            yield Stretch(keep_on_ticks(self._marked_sparsely(marks), marks))
+        else:
+            yield Stretch(keep_on_ticks(self._shown(), Grid(sampling.rate)))
 
-    def frames(self, sampling: Sampling) -> Generator[Frame, None, None]:
-        if sampling.rate is not None:
-            return keep_on_ticks(self._shown(), Grid(sampling.rate))
-        marks = Marks()
-        return keep_on_ticks(self._marked_sparsely(marks), marks)
+    def finish(self) -> None:
+        self.duration = self.end
 
     def _marked_sparsely(self, marks: Marks) -> Iterator[Shown]:
         third = max(1, (self._count or 0) // 3)

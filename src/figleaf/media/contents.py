@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from figleaf.media.picture import Picture
 from figleaf.media.sampling import Frame, Sampling
@@ -25,15 +25,23 @@ class Losses:
             self.spans.append(span)
 
 
+class Stretch(NamedTuple):
+    frames: Iterable[Frame]
+    threads: int = 0
+    """How many like it may be read at once, on any threads; 0 if it must end before the next."""
+
+
 class Track(Protocol):
     end: float
-    """When its pictures end, counting any that are missing. Known once `frames` has ended."""
+    """When its pictures end, counting any that are missing. Known after the last stretch."""
+    duration: float
+    """The length that a player shows, which sound may stretch past `end`."""
 
-    @property
-    def duration(self) -> float:
-        """The length that a player shows, which sound may stretch past `end`."""
+    def stretches(self, sampling: Sampling, split: bool) -> Generator[Stretch, None, None]:
+        """In order of time. With `split`, reading one may raise `CannotSplit`."""
 
-    def frames(self, sampling: Sampling) -> Generator[Frame, None, None]: ...
+    def finish(self) -> None:
+        """Call it once every stretch has been read, to complete the losses."""
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """One video track's packets, on a clock that starts at zero and only runs forward."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import BinaryIO, TypeAlias
 
@@ -10,8 +10,9 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from figleaf.media import faults
-from figleaf.media.contents import Losses, Progress
+from figleaf.media.contents import Losses
 from figleaf.media.faults import describe
+from figleaf.media.sampling import SLACK
 
 # Never concat, hls, dash or image2: they open other files and addresses.
 _FORMATS = (
@@ -19,6 +20,8 @@ _FORMATS = (
     "h264,hevc,vvc,obu,m4v,mpegvideo,h263,vc1,mjpeg,mpjpeg,yuv4mpegpipe"
 )
 _BROADCAST_FORMATS = ("mpegts", "mpeg", "ogg")
+# These store frames in decoding order without saying when each is shown.
+_UNTIMED_FORMATS = ("avi", "asf", "h264", "hevc", "vvc", "m4v", "mpegvideo", "vc1", "dhav", "mxf")
 _JUMP_SECONDS = 10.0  # in a broadcast format, a longer leap is a new clock, as FFmpeg takes it
 _END_SLACK = 0.3
 _BLOCK_OVERHEAD = 256  # bytes of framing that may stand around a packet
@@ -44,10 +47,10 @@ def open_container(file: BinaryIO, container_format: str | None) -> InputContain
 class TimedPacket:
     packet: VideoPacket
     time: float
+    share: float
+    """How far into the file it lies."""
     lost_since: float | None
     """The time from which data just before this packet is absent."""
-    restarts: bool = False
-    """Whether packets before this key frame were left out on purpose."""
 
 
 class Demuxer:
@@ -56,6 +59,9 @@ class Demuxer:
     ) -> None:
         self._container, self._stream, self._losses = container, stream, losses
         self.format = container.format.name.split(",")[0]
+        self.has_shuffled_times = self.format in _UNTIMED_FORMATS and (
+            stream.codec_context.has_b_frames or stream.codec_context.name == "mpeg4"
+        )
         self.tick = float(stream.time_base or 1)
         self.step = 1 / float(stream.guessed_rate or stream.average_rate or 25)
         self.end = 0.0
@@ -77,12 +83,12 @@ class Demuxer:
             return ((stream.start_time or 0) + stream.duration) * self.tick - self._start
         return self._container.duration / av.time_base if self._container.duration else None
 
-    def packets(self, progress: Progress) -> Iterator[TimedPacket]:
+    def packets(self, heartbeat: Callable[[], None]) -> Iterator[TimedPacket]:
         step = max(1, round(self.step / self.tick))
         offset = -round(self._start / self.tick)
         may_jump = self.format in _BROADCAST_FORMATS
         latest: int | None = None  # the decoding time of the packet before
-        for packet, bytes_were_lost in self._read(progress):
+        for packet, bytes_were_lost in self._read(heartbeat):
             decoded_at = packet.dts if packet.dts is not None else packet.pts
             if decoded_at is None:
                 decoded_at = (0 if latest is None else latest + step) - offset
@@ -100,9 +106,9 @@ class Demuxer:
                 length = packet.duration * self.tick if packet.duration else self.step
                 self.end = max(self.end, time + length)
             if packet.size:  # an empty one repeats the frame before, and would flush the decoder
-                yield TimedPacket(packet, time, lost_since)
+                yield TimedPacket(packet, time, self._furthest_byte / self._file_size, lost_since)
 
-    def _read(self, progress: Progress) -> Iterator[tuple[VideoPacket, bool]]:
+    def _read(self, heartbeat: Callable[[], None]) -> Iterator[tuple[VideoPacket, bool]]:
         """This track's packets, each with whether the demuxer passed over bytes to reach it."""
         # These two skip damage without a word; the others mark it or fail on it.
         skips_silently = self.format in ("matroska", "flv")
@@ -125,38 +131,34 @@ class Demuxer:
                     if packet.has_sidedata("matroska_block_additional"):
                         next_byte += packet.get_sidedata("matroska_block_additional").data_size
                     self._furthest_byte = max(self._furthest_byte, position)
-                progress(self._furthest_byte / self._file_size)
+                heartbeat()
                 if packet.stream_index == self._stream.index:
                     yield packet, skipped  # type: ignore[misc]
                     skipped = False
         except (av.FFmpegError, OSError) as error:
             self._losses.add(f"reading stopped early: {describe(error)}")
 
-    def skip_to_key_frame(self, after: TimedPacket, at_least: float, at_most: float) -> None:
-        """Seeks to the next key frame if the index lists one that many seconds ahead."""
-        if not self._can_seek:
-            return
+    def key_frame_ahead(self, time: float, at_least: float, at_most: float) -> int | None:
+        """The timestamp of the next key frame, if the index lists one that many seconds on."""
         index = self._stream.index_entries
-        now = round((after.time + self._start) / self.tick)
+        if not self._can_seek or not len(index):
+            return None
+        # MP4 indexes by decoding time, which is a few frames early.
+        lead = max(0, (self._stream.start_time or 0) - index[0].timestamp)
+        now = round((time + self._start) / self.tick) - lead
+        found = index.search_timestamp(now + round(at_least / self.tick), backward=False)
+        if found < 0 or index[found].pos >= self._file_size:
+            return None
+        timestamp = index[found].timestamp
+        return timestamp if (timestamp - now) * self.tick <= at_most + SLACK else None
+
+    def seek(self, timestamp: int) -> None:
+        """Goes on from the first key frame at or after it. The decoder loses what it holds."""
         try:
-            if self.format == "matroska" and not self._index_is_loaded(now):
-                return
-            found = index.search_timestamp(now + round(at_least / self.tick), backward=False)
-            if found < 0 or index[found].pos >= self._file_size:
-                return
-            # MP4 indexes by decoding time, which is a few frames early.
-            if (index[found].timestamp - now) * self.tick + self._lead() <= at_most + 0.001:
-                self._container.seek(index[found].timestamp, backward=False, stream=self._stream)
-                self._sought = True
+            self._container.seek(timestamp, backward=False, stream=self._stream)
+            self._sought = True
         except av.FFmpegError:
             self._can_seek = False
-
-    def _lead(self) -> float:
-        first = self._stream.index_entries[0].timestamp
-        return max(0.0, ((self._stream.start_time or 0) - first) * self.tick)
-
-    def _index_is_loaded(self, now: int) -> bool:
-        return self._stream.index_entries[len(self._stream.index_entries) - 1].timestamp > now
 
     def load_index(self) -> None:
         """Matroska reads its index on the first seek."""

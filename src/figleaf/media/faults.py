@@ -28,6 +28,10 @@ class UnknownContainer(Unreadable):
     """No permitted demuxer opens it: it is a damaged video, or no video at all."""
 
 
+class CannotSplit(Exception):
+    """A track that was cut into stretches must be read again in one."""
+
+
 def refuse_over(limit: int, amount: int, unit: str, kind: MediaKind) -> None:
     if amount > limit:
         raise Unreadable(f"too large: {amount:,} {unit}, and the limit is {limit:,}", kind)

@@ -12,7 +12,8 @@ from figleaf.media.sampling import MAX_SPARSE_GAP, SLACK, Grid, Marks
 REORDER_DEPTH = 17  # H.264 and HEVC hold back at most 16 frames
 _KEY_FRAME_SPACING = 1.0  # in some codecs every frame is a key frame
 
-Choice = tuple[TimedPacket, bool]
+Choice = tuple[TimedPacket, bool] | None
+"""A packet and whether it is wanted, or None where packets are left out."""
 
 
 def on_grid(packets: Iterable[TimedPacket], grid: Grid) -> Iterator[Choice]:
@@ -52,7 +53,8 @@ def on_key_frames(
         count = next(n for n, timed in enumerate(unsent, 1) if timed is target)
         key = max((n for n in range(count) if unsent[n].packet.is_keyframe), default=0)
         sent = unsent[key:count]
-        sent[0].restarts = sent[0].packet.is_keyframe
+        if sent[0].packet.is_keyframe:
+            yield None
         del unsent[:count]
         for timed in sent:
             yield timed, timed is target
@@ -80,8 +82,9 @@ def on_key_frames(
         is_due = is_key and timed.time - looked >= spacing - SLACK
         if not timed.packet.is_discard and (is_due or not marks.times):
             yield from send_through(timed)
-            if duration and looked + longest_gap() < duration:
-                demuxer.skip_to_key_frame(timed, spacing, longest_gap())
+            if (ahead := demuxer.key_frame_ahead(looked, spacing, longest_gap())) is not None:
+                yield None
+                demuxer.seek(ahead)
     yield from fill_up_to(demuxer.end)
 
 

@@ -1,10 +1,8 @@
 """A decoded video frame as a player shows it, scaled straight from YUV."""
 
 import math
-import struct
 import threading
-from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple
 
 import av
 import cv2
@@ -15,39 +13,28 @@ from figleaf.media.hdr import HDR_TRANSFERS, to_standard_range
 from figleaf.media.picture import Area, Picture, Pixels
 
 # Frames wait in a queue for a closer look; bigger ones than this would fill the memory.
-LARGEST_HELD_PIXELS = 2048 * 1200
+_LARGEST_HELD_PIXELS = 2048 * 1200
 _HELD_SIDE = 1280
 _SCALERS_A_THREAD = 8
 
 _per_thread = threading.local()
 
 
-@dataclass(frozen=True)
-class Geometry:
+class Geometry(NamedTuple):
     """From stored pixels to displayed ones: stretch, swap the axes, then mirror."""
 
     width: int
     height: int
     swap_axes: bool
-    step_across: int
-    step_down: int
-
-    @classmethod
-    def of(cls, frame: av.VideoFrame, pixel_aspect: float) -> Self:
-        matrix = frame.side_data.get("DISPLAYMATRIX")
-        # FFmpeg's layout: a stored (x, y) is displayed at (a x + c y, b x + d y).
-        a, b, _, c, d = struct.unpack_from("5i", bytes(matrix)) if matrix else (1, 0, 0, 0, 1)
-        width, height = max(1, round(frame.width * pixel_aspect)), frame.height
-        if abs(b) > abs(a):
-            return cls(height, width, True, -1 if c < 0 else 1, -1 if b < 0 else 1)
-        return cls(width, height, False, -1 if a < 0 else 1, -1 if d < 0 else 1)
+    mirror_across: bool
+    mirror_down: bool
 
 
 class VideoPicture(Picture):
     def __init__(self, frame: av.VideoFrame, geometry: Geometry) -> None:
         self.width, self.height = geometry.width, geometry.height
         self._geometry = geometry
-        if frame.width * frame.height > LARGEST_HELD_PIXELS:
+        if frame.width * frame.height > _LARGEST_HELD_PIXELS:
             scale = max(
                 _HELD_SIDE / max(frame.width, frame.height), 720 / min(frame.width, frame.height)
             )
@@ -80,9 +67,8 @@ class VideoPicture(Picture):
             pixels = to_standard_range(np.asarray(pixels, np.uint16), frame.color_trc)
         if geometry.swap_axes:
             pixels = pixels.swapaxes(0, 1)
-        return np.ascontiguousarray(
-            pixels[:: geometry.step_down, :: geometry.step_across], np.uint8
-        )
+        down, across = (-1 if geometry.mirror_down else 1), (-1 if geometry.mirror_across else 1)
+        return np.ascontiguousarray(pixels[::down, ::across], np.uint8)
 
 
 def _scaled(frame: av.VideoFrame, size: tuple[int, int], pixel_format: str | None) -> av.VideoFrame:

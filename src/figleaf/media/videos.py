@@ -1,6 +1,6 @@
 """Video files: their tracks and cover pictures."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from io import BytesIO
 from typing import BinaryIO
 
@@ -10,13 +10,11 @@ from av.stream import Disposition
 
 from figleaf.media import faults
 from figleaf.media.contents import Contents, Losses, Progress, Track
-from figleaf.media.decoding import UNORDERED_FORMATS, Decoder
-from figleaf.media.demuxing import Demuxer, open_container
+from figleaf.media.demuxing import open_container
 from figleaf.media.faults import NotMedia, UnknownContainer, Unreadable, describe, refuse_over
 from figleaf.media.images import open_image
-from figleaf.media.packet_choice import on_grid, on_key_frames
 from figleaf.media.picture import Picture
-from figleaf.media.sampling import Frame, Grid, Marks, Sampling, keep_on_ticks
+from figleaf.media.video_track import VideoTrack
 
 
 def open_video(file: BinaryIO, progress: Progress, container_format: str | None) -> Contents:
@@ -36,7 +34,7 @@ def open_video(file: BinaryIO, progress: Progress, container_format: str | None)
     refuse_over(faults.MAX_TRACKS, len(streams), "video tracks", "video")
     source, losses = _Source(file, container, container_format), Losses()
     tracks: list[Track] = [
-        _VideoTrack(source, index, losses, _share_of(progress, number, len(moving)))
+        VideoTrack(source.take, file, index, losses, _share_of(progress, number, len(moving)))
         for number, index in enumerate(moving)
     ]
     return Contents(tracks, _covers(source, covers, losses), losses)
@@ -50,39 +48,10 @@ class _Source:
     """Gives each reader a container at the start of the file, the first without reopening it."""
 
     def __init__(self, file: BinaryIO, opened: InputContainer, container_format: str | None):
-        self.file, self._unused, self._format = file, [opened], container_format
+        self._file, self._unused, self._format = file, [opened], container_format
 
     def take(self) -> InputContainer:
-        return self._unused.pop() if self._unused else open_container(self.file, self._format)
-
-
-class _VideoTrack:
-    def __init__(self, source: _Source, index: int, losses: Losses, progress: Progress) -> None:
-        self._source, self._index, self._losses, self._progress = source, index, losses, progress
-        self.end = self.duration = 0.0
-
-    def frames(self, sampling: Sampling) -> Generator[Frame, None, None]:
-        with self._source.take() as container:
-            stream = next(s for s in container.streams.video if s.index == self._index)
-            if stream.codec_context is None:
-                self._losses.add("there is no decoder for its video codec")
-                return
-            demuxer = Demuxer(container, stream, self._source.file, self._losses)
-            decoder = Decoder(stream, demuxer, self._losses)
-            packets = demuxer.packets(self._progress)
-            schedule: Grid | Marks
-            if sampling.rate is None:
-                demuxer.load_index()
-                schedule = Marks()
-                choices = on_key_frames(packets, demuxer, schedule)
-            else:
-                schedule = Grid(sampling.rate)
-                choices = on_grid(packets, schedule)
-            if sampling.decode_all or demuxer.format in UNORDERED_FORMATS:
-                choices = ((timed, True) for timed, _ in choices)
-            yield from keep_on_ticks(decoder.shown(choices), schedule)
-            self.end = demuxer.check_ending()
-            self.duration = max(self.end, demuxer.playing_time())
+        return self._unused.pop() if self._unused else open_container(self._file, self._format)
 
 
 def _covers(source: _Source, indexes: list[int], losses: Losses) -> Iterator[tuple[int, Picture]]:

@@ -2,10 +2,8 @@
 
 import math
 import os
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
-from figleaf.media.contents import Contents, Progress, Track
+from figleaf.media.contents import Contents, Progress
 from figleaf.media.faults import NotMedia, Unreadable, describe
 from figleaf.media.opening import Source, open_source
 from figleaf.media.sampling import Sampling
@@ -15,15 +13,14 @@ from figleaf.models.runtimes import load_network
 from figleaf.policy import Policy
 from figleaf.results import ModelId, Provenance, Result
 from figleaf.scanning.judge import Judge
-from figleaf.scanning.looking import look_through
 from figleaf.scanning.stills import scan_stills
-from figleaf.scanning.track import TrackRecord
+from figleaf.scanning.tracks import scan_track
 from figleaf.scanning.verdict import Fields, image_verdict, video_verdict
 from figleaf.settings import Effort, Precision, Runtime, choose, effort_and_rate, usable_cores
 from figleaf.version import __version__
 
 _STANDARD_STRIDE = 4  # three of the twelve ticks a second
-_MOST_THREADS = 4  # one decoder cannot feed more
+_MOST_THREADS = 8  # each holds a decoder and its frames
 
 
 class Scanner:
@@ -41,17 +38,17 @@ class Scanner:
         device: str = "cpu",
         runtime: str = Runtime.AUTO,
         precision: str = Precision.AUTO,
+        threads: int | None = None,
     ) -> None:
         self.effort, rate = effort_and_rate(effort, fps)
         if not isinstance(policy, Policy):
             policy = Policy() if policy is None else Policy.load(policy)
-        self.threads = min(usable_cores(), _MOST_THREADS)
+        self.threads = max(1, min(threads or _MOST_THREADS, usable_cores(), _MOST_THREADS))
         card = default_detector()
         network = load_network(
             card, device, choose(Runtime, runtime), choose(Precision, precision), self.threads
         )
         self._judge = Judge(Detector(card, network), policy)
-        self._pool = ThreadPoolExecutor(self.threads, "figleaf-look")
         is_quick = self.effort is Effort.QUICK
         self._sampling = Sampling(None if is_quick else rate, self.effort is Effort.THOROUGH)
         self._stride = _STANDARD_STRIDE if self.effort is Effort.STANDARD else 1
@@ -90,17 +87,14 @@ class Scanner:
         return Result(path=path, not_assessed=not_assessed, provenance=self.provenance, **fields)
 
     def _judge_contents(self, contents: Contents) -> Fields:
-        tracks = [self._watch(track, number) for number, track in enumerate(contents.tracks)]
+        tracks = [
+            (scan_track(track, self._sampling, self._stride, self._judge, self.threads), track)
+            for track in contents.tracks
+        ]
         stills = scan_stills(contents.stills, self._judge)
         if tracks:
             return video_verdict(tracks, stills, contents.losses, self._judge.policy)
         return image_verdict(stills, contents.losses)
-
-    def _watch(self, track: Track, number: int) -> tuple[TrackRecord, Track]:
-        record = TrackRecord(self._judge, number)
-        with closing(track.frames(self._sampling)) as frames:
-            look_through(frames, self._stride, self._judge, self._pool, self.threads, record)
-        return record, track
 
 
 def _ignore(share: float) -> None:

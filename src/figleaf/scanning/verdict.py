@@ -8,8 +8,8 @@ from figleaf.media.contents import Losses, Track
 from figleaf.media.faults import Unreadable
 from figleaf.policy import Policy
 from figleaf.results import Coverage, Segment, Span
+from figleaf.scanning.record import Record
 from figleaf.scanning.stills import StillFindings
-from figleaf.scanning.track import TrackRecord
 from figleaf.timeline.grouping import merge
 from figleaf.timeline.scoring import rank_score
 
@@ -31,7 +31,7 @@ def image_verdict(stills: StillFindings, losses: Losses) -> Fields:
 
 
 def video_verdict(
-    tracks: list[tuple[TrackRecord, Track]], stills: StillFindings, losses: Losses, policy: Policy
+    tracks: list[tuple[Record, Track]], stills: StillFindings, losses: Losses, policy: Policy
 ) -> Fields:
     seen = [(record, track) for record, track in tracks if record.looks]
     if len(seen) < len(tracks):
@@ -41,9 +41,8 @@ def video_verdict(
     segments: list[Segment] = []
     glimpses: list[Segment] = []
     share = score = 0.0
-    for record, track in seen:
-        record.note_gap_until(track.end)
-        found, glimpsed = record.findings(track.end)
+    for number, (record, track) in enumerate(seen):
+        found, glimpsed = record.findings(track.end, number)
         segments += found
         glimpses += glimpsed
         seconds = sum(segment.end - segment.start for segment in found)
@@ -61,7 +60,7 @@ def video_verdict(
         "glimpses": sorted(glimpses, key=lambda glimpse: glimpse.start),
         "coverage": Coverage(
             frames=sum(record.looks for record in records),
-            longest_gap=round(max(record.longest_gap for record in records), 3),
+            longest_gap=round(max(record.longest_gap(track.end) for record, track in seen), 3),
         ),
         **_judgement(flagged, max(score, stills.score), segments, stills, losses),
     }

@@ -1,6 +1,9 @@
 """Temporal actionness grouping (Zhao et al. 2017), with a longest gap."""
 
+from bisect import bisect_left
 from collections.abc import Iterable
+
+from figleaf.timeline.smoothing import Series
 
 Span = tuple[float, float]
 
@@ -21,3 +24,8 @@ def merge(spans: Iterable[Span], longest_gap: float = 0.0, least_share: float = 
         merged.append((start, end))
         filled = end - start
     return merged
+
+
+def within(times: Series, span: Span) -> slice:
+    """Of sorted times. NumPy's own search would first copy a table's column."""
+    return slice(bisect_left(times, span[0]), bisect_left(times, span[1]))

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from figleaf.timeline.grouping import Span
+from figleaf.timeline.grouping import Span, within
 from figleaf.timeline.smoothing import Series
 
 K = 4  # each shot is cut into K equal parts, with a keyframe between each two
@@ -14,7 +14,7 @@ def keyframe_times(segment: Span, cuts: list[float], available: Series) -> set[f
     """For each shot, those of the sorted `available` times that are nearest to even spacing."""
     chosen: set[float] = set()
     for start, end in pairwise([segment[0], *cuts, segment[1]]):
-        inside = available[slice(*np.searchsorted(available, [start, end]))]
+        inside = available[within(available, (start, end))]
         if len(inside):
             ideal = np.linspace(start, end, K + 1)[1:-1]
             chosen.update(inside[abs(inside[:, np.newaxis] - ideal).argmin(axis=0)].tolist())

@@ -1,12 +1,14 @@
 """Decides, look by look, which runs of hits are scenes and which are only glimpses."""
 
 from array import array
+from bisect import bisect_right
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from figleaf.timeline.grouping import Span, merge
+from figleaf.timeline.grouping import Span, merge, within
 from figleaf.timeline.scoring import rank_score, strength
 from figleaf.timeline.smoothing import Series, trailing_mean
 
@@ -20,7 +22,6 @@ SCORE_WINDOW = 1.0
 
 @dataclass
 class Run:
-    first_look: int
     start: float
     end: float
     is_scene: bool = False
@@ -33,9 +34,19 @@ class Looks(NamedTuple):
     """The first look's."""
     evidence: Series
     """The score once any second look is counted."""
-    strengths: Series
-    """Of the evidence."""
-    hits: Series
+    thresholds: Series
+
+    @property
+    def hits(self) -> NDArray[np.bool_]:
+        return self.scores >= self.thresholds
+
+    @property
+    def strengths(self) -> Series:
+        """Of the evidence."""
+        return strength(self.evidence, self.thresholds)
+
+
+_COLUMNS = len(Looks._fields)
 
 
 class Timeline:
@@ -49,46 +60,45 @@ class Timeline:
             return self._runs[-1]
         return None
 
-    def add(self, span: Span, score: float, evidence: float, threshold: float) -> None:
+    def add(
+        self, start: float, end: float, score: float, evidence: float, threshold: float
+    ) -> None:
         """Looks come in order of time."""
-        start, end = span
-        index = len(self._rows) // len(Looks._fields)
-        evidence_strength = strength(evidence, threshold)
-        self._rows.extend((start, end, score, evidence, evidence_strength, score >= threshold))
+        self._rows.extend((start, end, score, evidence, threshold))
         if score < threshold:
             return
         if (run := self.open_run(start)) is None:
-            self._runs.append(run := Run(index, start, end))
+            self._runs.append(run := Run(start, end))
         run.end = end
         if not run.is_scene:
-            run.is_scene = evidence_strength >= STRONG or self._persists(run, index)
+            run.is_scene = strength(evidence, threshold) >= STRONG or self._persists(run)
+
+    def extend(self, later: "Timeline") -> None:
+        for row in later._looks_table():
+            self.add(*row.tolist())
 
     def extend_last(self, end: float) -> None:
         """Lets the last look stand for the frames after it that were passed over."""
-        columns = len(Looks._fields)
-        if self._rows[-1]:
-            self._runs[-1].end = end
-        self._rows[1 - columns] = end
+        start, _, score, evidence, threshold = self._rows[-_COLUMNS:]
+        del self._rows[-_COLUMNS:]
+        self.add(start, end, score, evidence, threshold)
 
-    def _persists(self, run: Run, index: int) -> bool:
+    def _persists(self, run: Run) -> bool:
         if run.end - run.start < PERSISTENCE:
             return False
-        first = index
-        while (
-            self._rows[first * len(Looks._fields)] > run.end - PERSISTENCE
-            and first > run.first_look
-        ):
-            first -= 1
-        recent = self._looks(slice(first, None))
-        return bool(
-            trailing_mean(recent.starts, recent.ends, recent.strengths, PERSISTENCE)[-1] >= 0
-        )
+        first = bisect_right(self._looks().starts, run.end - PERSISTENCE) - 1
+        recent = self._looks(slice(max(first, 0), None))
+        means = trailing_mean(recent.starts, recent.ends, recent.strengths, PERSISTENCE)
+        return bool(means[-1] >= 0)
+
+    def _looks_table(self) -> Series:
+        return np.frombuffer(self._rows).reshape(-1, _COLUMNS)
 
     def _looks(self, rows: slice = slice(None)) -> Looks:
-        return Looks(*np.frombuffer(self._rows).reshape(-1, len(Looks._fields))[rows].T)
+        return Looks(*self._looks_table()[rows].T)
 
     def _looks_in(self, span: Span) -> Looks:
-        return self._looks(slice(*np.searchsorted(self._looks().starts, span)))
+        return self._looks(within(self._looks().starts, span))
 
     def segments(self, duration: float) -> list[Span]:
         scenes = [
@@ -106,9 +116,9 @@ class Timeline:
     def glimpses(self, segments: list[Span]) -> list[Span]:
         """Hits that a second look upheld, but that are part of no scene."""
         looks = self._looks()
-        upheld = (looks.hits > 0) & (looks.strengths >= 0)
+        upheld = looks.hits & (looks.strengths >= 0)
         for segment in segments:
-            upheld[slice(*np.searchsorted(looks.starts, segment))] = False
+            upheld[within(looks.starts, segment)] = False
         spans = zip(looks.starts[upheld].tolist(), looks.ends[upheld].tolist(), strict=True)
         return merge(spans, FLICKER)
 

@@ -1,0 +1,99 @@
+"""The record of a video track's looks, or of a stretch of them, and its segments."""
+
+from array import array
+from bisect import bisect_left, bisect_right
+from functools import partial
+
+import numpy as np
+
+from figleaf.media.sampling import Frame
+from figleaf.models.shots import ShotFinder
+from figleaf.results import FoundObject, Segment
+from figleaf.scanning.evidence import Evidence
+from figleaf.scanning.judge import Judge, Look
+from figleaf.timeline.grouping import Span, within
+from figleaf.timeline.keyframes import keyframe_times
+from figleaf.timeline.scenes import Timeline
+
+_OBJECT_COLUMNS = 7  # time, label, score, box
+
+
+class Record:
+    def __init__(self, judge: Judge) -> None:
+        self._judge = judge
+        self._evidence = Evidence(judge)
+        self._objects = array("d")
+        self._shots = ShotFinder()
+        self._seen_from = self._seen_until = 0.0
+        self._longest_gap = 0.0
+        self.timeline = Timeline()
+        self.size = (0, 0)
+        self.looks = 0
+
+    def add(self, frame: Frame, look: Look) -> None:
+        size = frame.picture.width, frame.picture.height
+        self._cover(frame.time, frame.last_tick_time, size, 1)
+        run = self.timeline.open_run(frame.time)
+        evidence, standing = self._evidence.weigh(frame.time, look, run)
+        self.timeline.add(frame.time, frame.until, look.score, evidence, look.threshold)
+        if standing:
+            self._shots.add(frame.time, look.views[0].pixels)
+        for hit in standing:
+            # As shares of the frame, whose size may change in mid-stream.
+            self._objects.extend((frame.time, hit.label, hit.score, *(hit.box / (size * 2))))
+
+    def extend(self, later: "Record") -> None:
+        if later.looks:
+            self._cover(later._seen_from, later._seen_until, later.size, later.looks)
+            self._longest_gap = max(self._longest_gap, later._longest_gap)
+            self.timeline.extend(later.timeline)
+            self._objects.extend(later._objects)
+            self._shots.extend(later._shots)
+
+    def _cover(self, start: float, end: float, size: tuple[int, int], looks: int) -> None:
+        if self.looks:
+            self._longest_gap = max(self._longest_gap, start - self._seen_until)
+        else:
+            self._seen_from, self.size = start, size
+        self._seen_until = end
+        self.looks += looks
+
+    def longest_gap(self, end: float) -> float:
+        return max(self._seen_from, self._longest_gap, end - self._seen_until)
+
+    def findings(self, end: float, track: int) -> tuple[list[Segment], list[Segment]]:
+        """The segments and the glimpses."""
+        segments = self.timeline.segments(end)
+        glimpses = self.timeline.glimpses(segments)
+        describe = partial(self._describe, track=track)
+        return list(map(describe, segments)), list(map(describe, glimpses))
+
+    def _describe(self, span: Span, track: int) -> Segment:
+        every_cut = self._shots.cuts
+        cuts = every_cut[bisect_right(every_cut, span[0]) : bisect_left(every_cut, span[1])]
+        objects = self._objects_in(span, cuts)
+        score, rank_score = self.timeline.scores(span)
+        return Segment(
+            start=round(span[0], 3),
+            end=round(span[1], 3),
+            score=round(score, 4),
+            rank_score=round(rank_score, 4),
+            severity=max((item.severity for item in objects), default=0),
+            objects=objects,
+            cuts=[round(cut, 3) for cut in cuts],
+            source=self._judge.detector.card.name,
+            track=track,
+        )
+
+    def _objects_in(self, span: Span, cuts: list[float]) -> list[FoundObject]:
+        """Those on the keyframes and on each label's peak frame, so that no label is lost."""
+        rows = np.frombuffer(self._objects).reshape(-1, _OBJECT_COLUMNS)
+        rows = rows[within(rows[:, 0], span)]
+        times, labels, scores = rows[:, :3].T
+        chosen = keyframe_times(span, cuts, np.unique(times))
+        for label in np.unique(labels):
+            chosen.add(times[np.where(labels == label, scores, -1).argmax()])
+        return [
+            self._judge.report(int(label), score, np.array(box) * (self.size * 2), time=time)
+            for time, label, score, *box in rows[np.isin(times, list(chosen))].tolist()
+        ]
