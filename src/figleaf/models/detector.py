@@ -9,13 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from figleaf.models.cards import DetectorCard
-from figleaf.models.network import Network, Output
+from figleaf.models.network import Floats, Network
 
 SAME_BOX_OVERLAP = 0.45  # intersection over union
 MAX_BOXES_A_LABEL = 100
-_NOISE = 0.02  # anchors below this say nothing about any label
-
-Floats = NDArray[np.float32]
+NOISE = 0.02  # anchors below this say nothing about any label
 
 
 class Detection(NamedTuple):
@@ -61,27 +59,20 @@ class Detector:
         self.network = network
         self.sha256 = hashlib.sha256(card.path.read_bytes()).hexdigest()
 
-    def detect(self, rgb: NDArray[np.uint8], thresholds: Floats) -> tuple[Floats, Anchors | None]:
-        """Each label's peak score, and the boxes only if a label reaches its threshold."""
-        output = self.network.run(self._padded(rgb))
-        if not (output.peaks >= thresholds).any():
-            return output.peaks, None
-        return output.peaks, _anchors(output, rgb, min(_NOISE, float(thresholds.min())))
-
-    def anchors(self, rgb: NDArray[np.uint8]) -> Anchors:
-        return _anchors(self.network.run(self._padded(rgb)), rgb, _NOISE)
-
-    def _padded(self, rgb: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    def detect(self, rgb: NDArray[np.uint8], thresholds: Floats) -> tuple[Floats, Anchors]:
+        """Each label's peak score, and anchors, of which there are none unless a label reaches
+        its threshold."""
         height, width = rgb.shape[:2]
         stride = self.card.stride
         padded = np.zeros((height + -height % stride, width + -width % stride, 3), np.uint8)
         padded[:height, :width] = rgb
-        return padded
-
-
-def _anchors(output: Output, rgb: NDArray[np.uint8], floor: float) -> Anchors:
-    columns = output.anchors()
-    rows = columns[:, columns[4:].max(axis=0) >= floor].T
-    centres, halves = rows[:, :2], rows[:, 2:4] / 2
-    limits = np.array(rgb.shape[1::-1] * 2, np.float32)
-    return Anchors(np.hstack([centres - halves, centres + halves]).clip(0, limits), rows[:, 4:])
+        peaks, columns = self.network.run(padded, thresholds)
+        if columns is None:
+            return peaks, Anchors(
+                np.empty((0, 4), np.float32), np.empty((0, len(peaks)), np.float32)
+            )
+        rows = columns[:, columns[4:].max(axis=0) >= min(NOISE, thresholds.min())].T
+        centres, halves = rows[:, :2], rows[:, 2:4] / 2
+        limits = np.array([width, height] * 2, np.float32)
+        boxes = np.hstack([centres - halves, centres + halves]).clip(0, limits)
+        return peaks, Anchors(boxes, rows[:, 4:])

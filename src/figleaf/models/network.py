@@ -1,25 +1,26 @@
 """The seam between a detector and the library that runs it."""
 
-from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+Floats = NDArray[np.float32]
+
 
 class Output(NamedTuple):
-    peaks: NDArray[np.float32]
+    peaks: Floats
     """Each label's highest score."""
-    anchors: Callable[[], NDArray[np.float32]]
-    """A column an anchor: centre x, y, width, height, then each label's score.
-
-    It may cost more inference, and holds only until this thread's next run.
-    """
+    anchors: Floats | None
+    """A column an anchor: centre x, y, width, height, then each label's score."""
 
 
 class Network(Protocol):
     runtime: str
     precision: str
 
-    def run(self, pixels: NDArray[np.uint8]) -> Output:
-        """Takes height x width x RGB, both multiples of the stride. Safe from any thread."""
+    def run(self, pixels: NDArray[np.uint8], thresholds: Floats) -> Output:
+        """Takes height x width x RGB, both multiples of the stride, from any thread.
+
+        Gives anchors only if some label reaches its threshold.
+        """

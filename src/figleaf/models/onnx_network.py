@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from figleaf.errors import SetupError
 from figleaf.models.cards import DetectorCard
-from figleaf.models.network import Output
+from figleaf.models.network import Floats, Output
 
 _CUDA = "CUDAExecutionProvider"
 
@@ -27,10 +27,11 @@ class OnnxNetwork:
             raise SetupError(f"device cuda:{gpu} did not start: are CUDA and cuDNN installed?")
         self._input = self._session.get_inputs()[0].name
 
-    def run(self, pixels: NDArray[np.uint8]) -> Output:
+    def run(self, pixels: NDArray[np.uint8], thresholds: Floats) -> Output:
         planes = np.ascontiguousarray(pixels.transpose(2, 0, 1)[np.newaxis])
         anchors = self._session.run(None, {self._input: planes / np.float32(255)})[0][0]
-        return Output(anchors[4:].max(axis=1), lambda: anchors)
+        peaks = anchors[4:].max(axis=1)
+        return Output(peaks, anchors if (peaks >= thresholds).any() else None)
 
 
 def _cuda_provider(gpu: int) -> tuple[str, dict[str, str]]:

@@ -9,7 +9,8 @@ import numpy as np
 
 from figleaf.media.picture import Area, Picture
 from figleaf.media.views import View, first_views, view_of
-from figleaf.models.detector import Anchors, Detector, Floats
+from figleaf.models.detector import NOISE, Anchors, Detector
+from figleaf.models.network import Floats
 from figleaf.policy import Policy
 from figleaf.results import FoundObject
 from figleaf.timeline.scoring import strength
@@ -67,7 +68,7 @@ class Judge:
         for number, view in enumerate(views):
             view_peaks, anchors = self.detector.detect(view.pixels, self._thresholds)
             peaks = np.maximum(peaks, view_peaks)
-            if anchors is not None:
+            if len(anchors.boxes):
                 hits += self._hits(anchors, view, number)
         if hits:
             best = max(hits, key=lambda hit: strength(hit.score, hit.threshold))
@@ -134,7 +135,9 @@ class Judge:
         return view_of(look.picture, area, side / max(area.width, area.height))
 
     def _mirrored_anchors(self, view: View) -> Anchors:
-        anchors = self.detector.anchors(view.pixels[:, ::-1])
+        _, anchors = self.detector.detect(
+            view.pixels[:, ::-1], np.full_like(self._thresholds, NOISE)
+        )
         boxes = anchors.boxes[:, [2, 1, 0, 3]]
         boxes[:, ::2] = view.pixels.shape[1] - boxes[:, ::2]
         return Anchors(view.to_picture(boxes), anchors.scores)
