@@ -3,6 +3,7 @@
 Stock pools time a whole task, and no one limit suits both a thumbnail and a day of video.
 """
 
+import math
 import multiprocessing
 import signal
 import time
@@ -34,10 +35,10 @@ class _Worker:
         self.share_read = 0.0
         self.silent_for = 0.0
 
-    def give(self, entry: Entry) -> None:
+    def give(self, entry: Entry, threads: int) -> None:
         self.entry, self.share_read, self.silent_for = entry, 0.0, 0.0
         with suppress(ConnectionError):  # its death shows on the next read
-            self.pipe.send(entry.path)
+            self.pipe.send((entry.path, threads))
 
     def stop(self) -> str:
         """Ends the process, and says how it ended."""
@@ -51,10 +52,9 @@ class _Worker:
 class WorkerPool:
     def __init__(self, settings: dict[str, Any], size: int, stall_seconds: float) -> None:
         """`settings` are `Scanner`'s arguments."""
-        # At least two threads, so that a long file at the end does not leave a core idle.
-        self._settings = {"threads": max(2, usable_cores() // size), **settings}
-        self._stall_seconds = stall_seconds
-        self._workers = [_Worker(self._settings) for _ in range(size)]
+        self._settings, self._stall_seconds = settings, stall_seconds
+        self._workers = [_Worker(settings) for _ in range(size)]
+        self._work_left = 0
         self._provenance: Provenance | None = None
 
     def __enter__(self) -> Self:
@@ -73,14 +73,14 @@ class WorkerPool:
         in the units of `Entry.work`. Raises `SetupError` before the first result, if at all."""
         todo = deque(entries)
         finished: list[tuple[Entry, Result]] = []
-        done = 0
+        self._work_left = total = sum(entry.work for entry in todo)
         while True:
             # Hand out work first, so that no worker waits while results are printed.
             finished += self._hand_out(todo)
-            done += sum(entry.work for entry, _ in finished)
+            self._work_left -= sum(entry.work for entry, _ in finished)
             yield from (result for _, result in finished)
             busy = [(worker.entry, worker.share_read) for worker in self._workers if worker.entry]
-            on_progress(done + sum(entry.work * share for entry, share in busy))
+            on_progress(total - self._work_left + sum(entry.work * share for entry, share in busy))
             if self._provenance is not None and not todo and not busy:
                 return
             finished = list(self._listen())
@@ -92,7 +92,9 @@ class WorkerPool:
                 if refusal := entry.refusal(self._provenance):
                     yield entry, refusal
                 else:
-                    worker.give(entry)
+                    # A file that is most of the work takes most of the cores, or it would end last.
+                    share = max(entry.work / self._work_left, 1 / len(self._workers))
+                    worker.give(entry, math.ceil(usable_cores() * share))
 
     def _listen(self) -> Iterator[tuple[Entry, Result]]:
         began = time.monotonic()

@@ -39,7 +39,8 @@ def serve(pipe: Connection, settings: dict[str, Any]) -> None:
             return
         pipe.send(scanner.provenance)
         while True:
-            pipe.send(scanner.scan(pipe.recv(), report))
+            path, threads = pipe.recv()
+            pipe.send(scanner.scan(path, report, threads))
     except (EOFError, ConnectionError):
         return
 

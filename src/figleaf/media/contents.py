@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from figleaf.media.picture import Picture
-from figleaf.media.sampling import Frame, Sampling
+from figleaf.media.sampling import Frame
 
 Progress = Callable[[float], None]
 """Called often, with the share of the input that has been read."""
@@ -37,8 +37,9 @@ class Track(Protocol):
     duration: float
     """The length that a player shows, which sound may stretch past `end`."""
 
-    def stretches(self, sampling: Sampling, split: bool) -> Generator[Stretch, None, None]:
-        """In order of time. With `split`, reading one may raise `CannotSplit`."""
+    def stretches(self, rate: float | None, split: bool) -> Generator[Stretch, None, None]:
+        """In order of time, at `rate` ticks a second: infinite for every frame, or None for
+        key frames. With `split`, reading one may raise `CannotSplit`."""
 
     def finish(self) -> None:
         """Call it once every stretch has been read, to complete the losses."""

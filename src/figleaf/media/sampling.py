@@ -12,14 +12,6 @@ SLACK = 0.001  # containers round times to the millisecond
 MAX_SPARSE_GAP = 10.0
 
 
-@dataclass(frozen=True)
-class Sampling:
-    rate: float | None
-    """Ticks a second: infinite for every frame, and None for key frames."""
-    decode_all: bool = False
-    """Whether to decode even the frames that are neither kept nor referred to."""
-
-
 @dataclass
 class Frame:
     time: float

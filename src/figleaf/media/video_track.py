@@ -15,11 +15,11 @@ from figleaf.media.display import Display
 from figleaf.media.faults import CannotSplit, refuse_over
 from figleaf.media.packet_choice import Choice, on_grid, on_key_frames
 from figleaf.media.pieces import Piece, cut_into_pieces
-from figleaf.media.sampling import Grid, Marks, Sampling, Schedule, Shown, keep_on_ticks
+from figleaf.media.sampling import Grid, Marks, Schedule, Shown, keep_on_ticks
 
 # Codecs that need nothing from the container but what `twin_of` copies.
 _SPLITTABLE = ("h264", "hevc", "vp8", "vp9", "libdav1d", "mpeg2video", "mpeg4", "mjpeg", "prores")
-_PIECE_SECONDS = 15.0  # at 720p or less; each cut costs up to two more looks
+_USUAL_DURATION = 600.0
 _SHORTEST_PIECE = 2.0
 _PIXELS_AT_ONCE = 4 * 3840 * 2160  # over all threads, each of which holds some 16 frames
 _PROOF_SECONDS = 1.0
@@ -40,7 +40,7 @@ class VideoTrack:
         self._share_decoded = 0.0
         self.end = self.duration = 0.0
 
-    def stretches(self, sampling: Sampling, split: bool) -> Generator[Stretch, None, None]:
+    def stretches(self, rate: float | None, split: bool) -> Generator[Stretch, None, None]:
         self._damaged = []
         with self._open_container() as container:
             stream = next(s for s in container.streams.video if s.index == self._index)
@@ -50,7 +50,7 @@ class VideoTrack:
             pixels = max(1, codec.width * codec.height)
             refuse_over(faults.MAX_FRAME_PIXELS, pixels, "pixels a frame", "video")
             demuxer = Demuxer(container, stream, self._file, self._losses)
-            choices, schedule = self._choose(demuxer, sampling)
+            choices, schedule = self._choose(demuxer, rate)
             split &= codec.name in _SPLITTABLE and not demuxer.has_shuffled_times
             seconds = _piece_seconds(pixels, demuxer.declared_duration()) if split else math.inf
             template = twin_of(codec) if split else codec  # before decoding changes its settings
@@ -75,15 +75,15 @@ class VideoTrack:
         self._share_decoded = max(self._share_decoded, share)
         self._progress(self._share_decoded)
 
-    def _choose(self, demuxer: Demuxer, sampling: Sampling) -> tuple[Iterator[Choice], Schedule]:
+    def _choose(self, demuxer: Demuxer, rate: float | None) -> tuple[Iterator[Choice], Schedule]:
         packets = demuxer.packets(self._report)
         schedule: Grid | Marks
-        if sampling.rate is None:
+        if rate is None:
             demuxer.load_index()
             choices = on_key_frames(packets, demuxer, schedule := Marks())
         else:
-            choices = on_grid(packets, schedule := Grid(sampling.rate))
-        if sampling.decode_all or demuxer.has_shuffled_times:
+            choices = on_grid(packets, schedule := Grid(rate))
+        if demuxer.has_shuffled_times:
             choices = (choice and (choice[0], True) for choice in choices)
         return choices, schedule
 
@@ -99,8 +99,10 @@ class VideoTrack:
 
 
 def _piece_seconds(pixels: int, duration: float | None) -> float:
-    seconds = min(_PIECE_SECONDS * min(1, 1280 * 720 / pixels), (duration or math.inf) / 4)
-    return max(seconds, _SHORTEST_PIECE)
+    """Each cut costs a new decoder and two looks, and the last piece leaves a core idle.
+    A square root balances the two."""
+    lightness = min(1, 1280 * 720 / pixels)
+    return max(math.sqrt((duration or _USUAL_DURATION) * lightness), _SHORTEST_PIECE)
 
 
 def _require_sound_start(piece: Piece, decoder: Decoder) -> None:

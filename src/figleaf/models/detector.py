@@ -1,6 +1,7 @@
 """Finds labelled boxes in one RGB picture, kept in its own shape."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -53,26 +54,33 @@ class Anchors:
         return best
 
 
+class Sighting(NamedTuple):
+    peaks: Floats
+    """Each label's highest score."""
+    anchors: Callable[[], Anchors]
+    """Costs a third as much again. There are none unless a label reached its threshold."""
+
+
 class Detector:
     def __init__(self, card: DetectorCard, network: Network) -> None:
         self.card = card
         self.network = network
         self.sha256 = hashlib.sha256(card.path.read_bytes()).hexdigest()
 
-    def detect(self, rgb: NDArray[np.uint8], thresholds: Floats) -> tuple[Floats, Anchors]:
-        """Each label's peak score, and anchors, of which there are none unless a label reaches
-        its threshold."""
+    def detect(self, rgb: NDArray[np.uint8], thresholds: Floats) -> Sighting:
         height, width = rgb.shape[:2]
         stride = self.card.stride
         padded = np.zeros((height + -height % stride, width + -width % stride, 3), np.uint8)
         padded[:height, :width] = rgb
-        peaks, columns = self.network.run(padded, thresholds)
-        if columns is None:
-            return peaks, Anchors(
-                np.empty((0, 4), np.float32), np.empty((0, len(peaks)), np.float32)
+        peaks, compute = self.network.run(padded, thresholds)
+
+        def anchors() -> Anchors:
+            columns = compute() if compute else np.empty((4 + len(peaks), 0), np.float32)
+            rows = columns[:, columns[4:].max(axis=0) >= min(NOISE, thresholds.min())].T
+            centres, halves = rows[:, :2], rows[:, 2:4] / 2
+            limits = np.array([width, height] * 2, np.float32)
+            return Anchors(
+                np.hstack([centres - halves, centres + halves]).clip(0, limits), rows[:, 4:]
             )
-        rows = columns[:, columns[4:].max(axis=0) >= min(NOISE, thresholds.min())].T
-        centres, halves = rows[:, :2], rows[:, 2:4] / 2
-        limits = np.array([width, height] * 2, np.float32)
-        boxes = np.hstack([centres - halves, centres + halves]).clip(0, limits)
-        return peaks, Anchors(boxes, rows[:, 4:])
+
+        return Sighting(peaks, anchors)

@@ -1,5 +1,6 @@
 """The seam between a detector and the library that runs it."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -11,8 +12,11 @@ Floats = NDArray[np.float32]
 class Output(NamedTuple):
     peaks: Floats
     """Each label's highest score."""
-    anchors: Floats | None
-    """A column an anchor: centre x, y, width, height, then each label's score."""
+    anchors: Callable[[], Floats] | None
+    """Gives a column an anchor: centre x, y, width, height, then each label's score.
+
+    Calling it may cost more inference.
+    """
 
 
 class Network(Protocol):

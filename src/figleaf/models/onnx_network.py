@@ -31,7 +31,7 @@ class OnnxNetwork:
         planes = np.ascontiguousarray(pixels.transpose(2, 0, 1)[np.newaxis])
         anchors = self._session.run(None, {self._input: planes / np.float32(255)})[0][0]
         peaks = anchors[4:].max(axis=1)
-        return Output(peaks, anchors if (peaks >= thresholds).any() else None)
+        return Output(peaks, (lambda: anchors) if (peaks >= thresholds).any() else None)
 
 
 def _cuda_provider(gpu: int) -> tuple[str, dict[str, str]]:

@@ -1,7 +1,10 @@
 """Runs a detector on OpenVINO, cut in two so that only a hit pays for boxes."""
 
 import sys
-from functools import cached_property
+import threading
+from collections import Counter
+from collections.abc import Callable
+from functools import cached_property, partial
 from queue import LifoQueue
 from typing import Any
 
@@ -17,13 +20,31 @@ sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
 
 import openvino as ov  # noqa: E402
 
+# A network compiled for one shape gives the same scores 7% sooner, and repays its
+# compilation after about this many pictures.
+_USES_BEFORE_FIXING = 200
+_MOST_FIXED_SHAPES = 3
+_ANY_SHAPE = (-1, -1)
+
 
 class _Engine:
     """Runs on its caller's thread. Handing work to OpenVINO's own threads costs a tenth more."""
 
-    def __init__(self, compiled: Any) -> None:
-        self.scores = compiled.create_infer_request()
-        self.boxes: Any = None
+    def __init__(self, compile_for: Callable[[tuple[int, ...]], Any]) -> None:
+        self._compile_for = compile_for
+        self._requests: dict[tuple[int, ...], Any] = {}
+        self._uses: Counter[tuple[int, ...]] = Counter()
+
+    def request(self, shape: tuple[int, ...] = _ANY_SHAPE) -> Any:
+        self._uses[shape] += 1
+        is_common = self._uses[shape] > _USES_BEFORE_FIXING
+        if shape not in self._requests:
+            if shape != _ANY_SHAPE and not (
+                is_common and len(self._requests) <= _MOST_FIXED_SHAPES
+            ):
+                return self.request()
+            self._requests[shape] = self._compile_for(shape).create_infer_request()
+        return self._requests[shape]
 
 
 class OpenVinoNetwork:
@@ -33,33 +54,39 @@ class OpenVinoNetwork:
         self._card = card
         self._core = ov.Core()
         self._model = self._core.read_model(card.path)
-        self._model.reshape([1, 3, -1, -1])
+        self._model.reshape([1, 3, *_ANY_SHAPE])
         self._config = {"NUM_STREAMS": 1, "INFERENCE_NUM_THREADS": 1, "ENABLE_CPU_PINNING": False}
         self._precision = {"INFERENCE_PRECISION_HINT": "f32"} if precision is Precision.F32 else {}
-        first = self._compile(self._score_stage())
-        self.precision: str = first.get_property("INFERENCE_PRECISION_HINT").to_string()
-        # None stands for an engine that is not built until two callers overlap.
-        self._idle: LifoQueue[_Engine | None] = LifoQueue()
-        for engine in [*[None] * (threads - 1), _Engine(first)]:
-            self._idle.put(engine)
+        self._box_lock = threading.Lock()
+        # Last in, first out: an engine compiles nothing until that many callers overlap.
+        self._idle: LifoQueue[_Engine] = LifoQueue()
+        for _ in range(threads):
+            self._idle.put(engine := _Engine(self._score_stage))
+        compiled = engine.request().get_compiled_model()
+        self.precision: str = compiled.get_property("INFERENCE_PRECISION_HINT").to_string()
 
     def run(self, pixels: NDArray[np.uint8], thresholds: Floats) -> Output:
         engine = self._idle.get()
         try:
-            engine = engine or _Engine(self._compile(self._score_stage()))
-            outputs = engine.scores.infer(
-                [pixels[np.newaxis]], share_inputs=True, share_outputs=True
-            )
+            request = engine.request(pixels.shape[:2])
+            outputs = request.infer([pixels[np.newaxis]], share_inputs=True, share_outputs=True)
             tensors = list(outputs.values())
-            logits = tensors[len(self._card.feature_tensors) :]
-            best = np.max([level[0].max(axis=(1, 2)) for level in logits], axis=0)
-            peaks = 1 / (1 + np.exp(-best))
+            peaks = _sigmoid(self._logits(tensors).max(axis=1))
             if not (peaks >= thresholds).any():
                 return Output(peaks, None)
-            engine.boxes = engine.boxes or self._box_stage.create_infer_request()
-            return Output(peaks, engine.boxes.infer(tensors, share_inputs=True)[0][0])
+            return Output(peaks, partial(self._anchors, [tensor.copy() for tensor in tensors]))
         finally:
             self._idle.put(engine)
+
+    def _logits(self, tensors: list[Floats]) -> Floats:
+        levels = tensors[len(self._card.feature_tensors) :]
+        return np.hstack([level.reshape(level.shape[1], -1) for level in levels])
+
+    def _anchors(self, tensors: list[Floats]) -> Floats:
+        with self._box_lock:
+            anchors: Floats = self._box_request.infer(tensors, share_inputs=True)[0][0]
+        anchors[4:] = _sigmoid(self._logits(tensors))  # the box stage may round them to 16 bits
+        return anchors
 
     def _compile(self, model: Any) -> Any:
         return self._core.compile_model(model, "CPU", self._config | self._precision)
@@ -69,20 +96,26 @@ class OpenVinoNetwork:
         by_name = {name: port for port in ports for name in port.get_names()}
         return [by_name[name] for name in self._card.feature_tensors + self._card.logit_tensors]
 
-    def _score_stage(self) -> Any:
-        model = self._model.clone()
-        steps = ov.preprocess.PrePostProcessor(ov.Model(self._cut(model), model.get_parameters()))
+    def _score_stage(self, shape: tuple[int, ...]) -> Any:
+        whole = self._model.clone()
+        model = ov.Model(self._cut(whole), whole.get_parameters())
+        model.reshape([1, 3, *shape])
+        steps = ov.preprocess.PrePostProcessor(model)
         steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
         steps.input().preprocess().convert_element_type(ov.Type.f32).scale(255.0)
         steps.input().model().set_layout(ov.Layout("NCHW"))
-        return steps.build()
+        return self._compile(steps.build())
 
     @cached_property
-    def _box_stage(self) -> Any:
+    def _box_request(self) -> Any:
         model = self._model.clone()
         inputs = []
         for port in self._cut(model):
             inputs.append(ov.opset13.parameter(port.get_partial_shape(), ov.Type.f32))
             for reader in port.get_target_inputs():
                 reader.replace_source_output(inputs[-1].output(0))
-        return self._compile(ov.Model(model.get_results(), inputs))
+        return self._compile(ov.Model(model.get_results(), inputs)).create_infer_request()
+
+
+def _sigmoid(logits: Floats) -> Floats:
+    return np.asarray(1 / (1 + np.exp(-logits.clip(min=-80))), np.float32)

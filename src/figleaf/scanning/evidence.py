@@ -1,6 +1,6 @@
 """Spends second looks on a video's hits, and only until the question is settled."""
 
-from figleaf.scanning.judge import Hit, Judge, Look
+from figleaf.scanning.judge import Judge, Look
 from figleaf.timeline.scenes import STRONG, Run
 from figleaf.timeline.scoring import strength
 
@@ -16,24 +16,27 @@ class Evidence:
         self._checked: dict[int, float] = {}  # each label's score at its latest second look
         self._upheld: set[int] = set()
 
-    def weigh(self, time: float, look: Look, run: Run | None) -> tuple[float, list[Hit]]:
-        """The look's score in the light of the evidence, and those of its hits that stand."""
-        if not look.hits:
-            return look.score, []
+    def weigh(self, time: float, look: Look, run: Run | None) -> tuple[float, set[int]]:
+        """The look's score in the light of the evidence, and those of its labels that stand."""
+        if not look.labels:
+            return look.score, set()
         if run is None:
             self._checked, self._upheld = {}, set()
         is_scene = run is not None and run.is_scene
         if due := self._due(time, look, is_scene):
             self._check(time, look, due)
-        standing = [hit for hit in look.hits if hit.label in self._upheld]
+        standing = look.labels.keys() & self._upheld
         if is_scene:
             return look.score, standing
-        best = max(strength(self._checked[hit.label], hit.threshold) for hit in look.hits)
+        best = max(
+            strength(self._checked[label], threshold)
+            for label, (_, threshold) in look.labels.items()
+        )
         return max(0.0, look.threshold + best * (1 - look.threshold)), standing
 
     def _due(self, time: float, look: Look, is_scene: bool) -> set[int]:
         """The labels that need a second look now."""
-        labels = {hit.label for hit in look.hits}
+        labels = set(look.labels)
         could_settle_it = not is_scene and strength(look.score, look.threshold) >= STRONG
         if could_settle_it or time - self._checked_at >= CHECK_INTERVAL:
             return labels - self._upheld if is_scene else labels
@@ -43,7 +46,7 @@ class Evidence:
         check = self._judge.look_again(look)
         for label in labels:
             self._checked[label] = 0.0
-            for hit in (hit for hit in look.hits if hit.label == label):  # the best first
+            for hit in (hit for hit in look.hits() if hit.label == label):  # the best first
                 self._checked[label] = max(self._checked[label], check(hit))
                 if self._checked[label] >= hit.threshold:
                     self._upheld.add(label)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -39,7 +40,10 @@ class Look:
     score: float
     threshold: float
     """Both of the label that comes nearest to its threshold, or furthest past it."""
-    hits: list[Hit]
+    labels: dict[int, tuple[float, float]]
+    """The score and threshold of each label that is a hit."""
+    hits: Callable[[], list[Hit]]
+    """Finding their boxes costs more, the first time."""
 
     @property
     def is_near(self) -> bool:
@@ -55,7 +59,7 @@ class Judge:
         limits = [self.policy.thresholds.get(label, np.inf) for label in card.labels]
         self._thresholds = np.array(limits, np.float32)
         self._counts = np.isfinite(self._thresholds)
-        self._counted = np.flatnonzero(self._counts)
+        self._counted = {int(n): float(self._thresholds[n]) for n in np.flatnonzero(self._counts)}
         self._same_part = np.eye(len(card.labels), dtype=bool)
         for group in card.rivals:
             members = [card.labels.index(label) for label in group]
@@ -63,28 +67,27 @@ class Judge:
 
     def look(self, picture: Picture) -> Look:
         views = first_views(picture, self.detector.card.side)
-        peaks = np.zeros_like(self._thresholds)
-        hits: list[Hit] = []
-        for number, view in enumerate(views):
-            view_peaks, anchors = self.detector.detect(view.pixels, self._thresholds)
-            peaks = np.maximum(peaks, view_peaks)
-            if len(anchors.boxes):
-                hits += self._hits(anchors, view, number)
-        if hits:
-            best = max(hits, key=lambda hit: strength(hit.score, hit.threshold))
-            return Look(picture, views, best.score, best.threshold, hits)
-        label = self._counted[(peaks / self._thresholds)[self._counted].argmax()]
-        threshold = self._thresholds[label]
-        # The box stage rounds scores again; a look without a hit stays under the threshold.
-        score = min(peaks[label], np.nextafter(threshold, np.float32(0)))
-        return Look(picture, views, float(score), float(threshold), [])
+        sightings = [self.detector.detect(view.pixels, self._thresholds) for view in views]
+        peaks = np.max([sighting.peaks for sighting in sightings], axis=0).tolist()
+        counted = {label: (peaks[label], threshold) for label, threshold in self._counted.items()}
+        labels = {label: pair for label, pair in counted.items() if pair[0] >= pair[1]}
+        if labels:
+            best = max(labels.values(), key=lambda pair: strength(*pair))
+        else:
+            best = max(counted.values(), key=lambda pair: pair[0] / pair[1])
+
+        def hits() -> list[Hit]:
+            found = (self._hits(s.anchors(), views[n], n) for n, s in enumerate(sightings))
+            return sorted(chain.from_iterable(found), key=lambda hit: -hit.score)
+
+        return Look(picture, views, *best, labels, cache(hits) if labels else list)
 
     def _hits(self, anchors: Anchors, view: View, number: int) -> list[Hit]:
         return [
             Hit(
                 label,
                 score,
-                float(self._thresholds[label]),
+                self._counted[label],
                 view.to_picture(box),
                 number,
                 anchors.scores_at(box),
@@ -135,9 +138,8 @@ class Judge:
         return view_of(look.picture, area, side / max(area.width, area.height))
 
     def _mirrored_anchors(self, view: View) -> Anchors:
-        _, anchors = self.detector.detect(
-            view.pixels[:, ::-1], np.full_like(self._thresholds, NOISE)
-        )
+        floors = np.full_like(self._thresholds, NOISE)
+        anchors = self.detector.detect(view.pixels[:, ::-1], floors).anchors()
         boxes = anchors.boxes[:, [2, 1, 0, 3]]
         boxes[:, ::2] = view.pixels.shape[1] - boxes[:, ::2]
         return Anchors(view.to_picture(boxes), anchors.scores)

@@ -56,6 +56,6 @@ def _is_settled(look: Look, coming: deque[_Stop], run: Run | None) -> bool:
     following = coming[0].look
     if run is not None:
         # Any dip between two hits is too short to end the scene.
-        return run.is_scene and bool(look.hits) and bool(following.hits)
+        return run.is_scene and bool(look.labels) and bool(following.labels)
     # A scene often flickers before it holds, so start looking closer a stop early.
-    return not (look.is_near or following.is_near or coming[-1].look.hits)
+    return not (look.is_near or following.is_near or coming[-1].look.labels)

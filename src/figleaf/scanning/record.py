@@ -16,6 +16,8 @@ from figleaf.timeline.keyframes import keyframe_times
 from figleaf.timeline.scenes import Timeline
 
 _OBJECT_COLUMNS = 7  # time, label, score, box
+# Keyframes are known only once a shot ends, so keep boxes this often to choose from.
+_BOX_INTERVAL = 0.9
 
 
 class Record:
@@ -23,6 +25,8 @@ class Record:
         self._judge = judge
         self._evidence = Evidence(judge)
         self._objects = array("d")
+        self._peaks: dict[int, float] = {}
+        self._boxed_at = 0.0
         self._shots = ShotFinder()
         self._seen_from = self._seen_until = 0.0
         self._longest_gap = 0.0
@@ -36,11 +40,19 @@ class Record:
         run = self.timeline.open_run(frame.time)
         evidence, standing = self._evidence.weigh(frame.time, look, run)
         self.timeline.add(frame.time, frame.until, look.score, evidence, look.threshold)
-        if standing:
-            self._shots.add(frame.time, look.views[0].pixels)
-        for hit in standing:
-            # As shares of the frame, whose size may change in mid-stream.
-            self._objects.extend((frame.time, hit.label, hit.score, *(hit.box / (size * 2))))
+        if run is None:
+            self._peaks = {}
+        if not standing:
+            return
+        self._shots.add(frame.time, look.views[0].pixels)
+        peaks = {n: score for n in standing if (score := look.labels[n][0]) > self._peaks.get(n, 0)}
+        self._peaks |= peaks
+        is_settled = run is not None and run.is_scene and self._shots.cuts[-1:] != [frame.time]
+        if peaks or not is_settled or frame.time - self._boxed_at >= _BOX_INTERVAL:
+            self._boxed_at = frame.time
+            for hit in (hit for hit in look.hits() if hit.label in standing):
+                # As shares of the frame, whose size may change in mid-stream.
+                self._objects.extend((frame.time, hit.label, hit.score, *(hit.box / (size * 2))))
 
     def extend(self, later: "Record") -> None:
         if later.looks:

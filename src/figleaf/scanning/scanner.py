@@ -6,7 +6,6 @@ import os
 from figleaf.media.contents import Contents, Progress
 from figleaf.media.faults import NotMedia, Unreadable, describe
 from figleaf.media.opening import Source, open_source
-from figleaf.media.sampling import Sampling
 from figleaf.models.cards import default_detector
 from figleaf.models.detector import Detector
 from figleaf.models.runtimes import load_network
@@ -38,19 +37,18 @@ class Scanner:
         device: str = "cpu",
         runtime: str = Runtime.AUTO,
         precision: str = Precision.AUTO,
-        threads: int | None = None,
     ) -> None:
         self.effort, rate = effort_and_rate(effort, fps)
         if not isinstance(policy, Policy):
             policy = Policy() if policy is None else Policy.load(policy)
-        self.threads = max(1, min(threads or _MOST_THREADS, usable_cores(), _MOST_THREADS))
+        self.threads = min(usable_cores(), _MOST_THREADS)
         card = default_detector()
         network = load_network(
             card, device, choose(Runtime, runtime), choose(Precision, precision), self.threads
         )
         self._judge = Judge(Detector(card, network), policy)
         is_quick = self.effort is Effort.QUICK
-        self._sampling = Sampling(None if is_quick else rate, self.effort is Effort.THOROUGH)
+        self._rate = None if is_quick else rate
         self._stride = _STANDARD_STRIDE if self.effort is Effort.STANDARD else 1
         self.provenance = Provenance(
             version=__version__,
@@ -64,17 +62,20 @@ class Scanner:
             precision=network.precision,
         )
 
-    def scan(self, source: Source, progress: Progress | None = None) -> Result:
+    def scan(
+        self, source: Source, progress: Progress | None = None, threads: int | None = None
+    ) -> Result:
         """Judges a file's path, a file's bytes, or an RGB array. A bad input never raises.
 
-        `progress` is called often with the share that has been read.
+        `progress` is called often with the share that has been read. `threads` limits the cores
+        that a video takes; the result is the same at any number.
         """
         path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
         fields: Fields = {"kind": "other", "status": "error"}
         try:
             with open_source(source, progress or _ignore) as contents:
                 fields["kind"] = "video" if contents.tracks else "image"
-                fields = self._judge_contents(contents)
+                fields = self._judge_contents(contents, min(threads or self.threads, self.threads))
         except NotMedia as why:
             fields |= {"status": "skipped", "reason": str(why)}
         except Unreadable as why:
@@ -86,9 +87,9 @@ class Scanner:
         not_assessed = list(self._judge.detector.card.not_assessed)
         return Result(path=path, not_assessed=not_assessed, provenance=self.provenance, **fields)
 
-    def _judge_contents(self, contents: Contents) -> Fields:
+    def _judge_contents(self, contents: Contents, threads: int) -> Fields:
         tracks = [
-            (scan_track(track, self._sampling, self._stride, self._judge, self.threads), track)
+            (scan_track(track, self._rate, self._stride, self._judge, threads), track)
             for track in contents.tracks
         ]
         stills = scan_stills(contents.stills, self._judge)

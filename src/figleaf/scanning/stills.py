@@ -22,10 +22,10 @@ def scan_stills(stills: Iterable[tuple[int, Picture]], judge: Judge) -> StillFin
         look = judge.look(picture)
         found.count += 1
         found.size = found.size or (picture.width, picture.height)
-        if not look.hits:
+        if not look.labels:
             found.score = max(found.score, look.score)
         check = judge.look_again(look)
-        for hit in look.hits:
+        for hit in look.hits():
             checked = check(hit)
             upheld = checked >= hit.threshold
             found.score = max(found.score, hit.score if upheld else checked)

@@ -8,24 +8,24 @@ from threading import Event
 
 from figleaf.media.contents import Track
 from figleaf.media.faults import CannotSplit
-from figleaf.media.sampling import Frame, Sampling
+from figleaf.media.sampling import Frame
 from figleaf.scanning.judge import Judge
 from figleaf.scanning.looking import look_through
 from figleaf.scanning.record import Record
 
 
-def scan_track(track: Track, sampling: Sampling, stride: int, judge: Judge, threads: int) -> Record:
+def scan_track(track: Track, rate: float | None, stride: int, judge: Judge, threads: int) -> Record:
     """The stretches depend on the file alone, so the result is the same at any thread count."""
     try:
-        record = _scan(track, sampling, stride, judge, threads, split=True)
+        record = _scan(track, rate, stride, judge, threads, split=True)
     except CannotSplit:
-        record = _scan(track, sampling, stride, judge, threads, split=False)
+        record = _scan(track, rate, stride, judge, threads, split=False)
     track.finish()
     return record
 
 
 def _scan(
-    track: Track, sampling: Sampling, stride: int, judge: Judge, threads: int, split: bool
+    track: Track, rate: float | None, stride: int, judge: Judge, threads: int, split: bool
 ) -> Record:
     record = Record(judge)
     pending: deque[Future[Record]] = deque()
@@ -36,12 +36,12 @@ def _scan(
             record.extend(pending.popleft().result())
 
     with (
-        closing(track.stretches(sampling, split)) as stretches,
+        closing(track.stretches(rate, split)) as stretches,
         ThreadPoolExecutor(threads) as pool,
     ):
         try:
             for frames, most_at_once in stretches:
-                if most_at_once:
+                if min(most_at_once, threads) > 1:
                     # Where memory allows, keep a stretch waiting for each thread that comes free.
                     collect(leaving=2 * threads if most_at_once > 2 * threads else most_at_once - 1)
                     wanted = _until(abandoned, frames)
