@@ -7,7 +7,7 @@ from PIL import Image
 from figleaf.media import faults
 from figleaf.media.contents import Losses, Progress, Stretch
 from figleaf.media.faults import describe, refuse_over
-from figleaf.media.sampling import Grid, Marks, Shown, keep_on_ticks
+from figleaf.media.sampling import Focus, Grid, Marks, Sampling, Shown, keep_on_ticks
 from figleaf.media.stills import Still
 
 _NO_DELAY = 0.01  # browsers take this, or less, to mean that none is given
@@ -24,12 +24,12 @@ class Animation:
         self._image, self._count, self._losses, self._progress = image, count, losses, progress
         self.end = self.duration = 0.0
 
-    def stretches(self, rate: float | None, split: bool) -> Generator[Stretch, None, None]:
-        if rate is None:
+    def stretches(self, sampling: Sampling, split: bool) -> Generator[Stretch, None, None]:
+        if sampling.rate is None:
             marks = Marks()
-            yield Stretch(keep_on_ticks(self._marked_sparsely(marks), marks))
+            yield Stretch(keep_on_ticks(self._marked_sparsely(marks), marks), Focus())
         else:
-            yield Stretch(keep_on_ticks(self._shown(), Grid(rate)))
+            yield Stretch(keep_on_ticks(self._shown(), Grid(sampling.rate)), Focus())
 
     def finish(self) -> None:
         self.duration = self.end

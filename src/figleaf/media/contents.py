@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from figleaf.media.picture import Picture
-from figleaf.media.sampling import Frame
+from figleaf.media.sampling import Focus, Frame, Sampling
 
 Progress = Callable[[float], None]
 """Called often, with the share of the input that has been read."""
@@ -27,6 +27,7 @@ class Losses:
 
 class Stretch(NamedTuple):
     frames: Iterable[Frame]
+    focus: Focus
     threads: int = 0
     """How many like it may be read at once, on any threads; 0 if it must end before the next."""
 
@@ -37,9 +38,8 @@ class Track(Protocol):
     duration: float
     """The length that a player shows, which sound may stretch past `end`."""
 
-    def stretches(self, rate: float | None, split: bool) -> Generator[Stretch, None, None]:
-        """In order of time, at `rate` ticks a second: infinite for every frame, or None for
-        key frames. With `split`, reading one may raise `CannotSplit`."""
+    def stretches(self, sampling: Sampling, split: bool) -> Generator[Stretch, None, None]:
+        """In order of time. With `split`, reading one may raise `CannotSplit`."""
 
     def finish(self) -> None:
         """Call it once every stretch has been read, to complete the losses."""

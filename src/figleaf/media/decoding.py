@@ -13,9 +13,9 @@ from figleaf.media.contents import Progress
 from figleaf.media.damage import Damage
 from figleaf.media.demuxing import Demuxer, VideoPacket
 from figleaf.media.faults import CannotSplit
-from figleaf.media.packet_choice import Choice
+from figleaf.media.packet_choice import Choice, Need
 from figleaf.media.pieces import Piece
-from figleaf.media.sampling import SLACK
+from figleaf.media.sampling import SLACK, Focus
 
 _SHUFFLE_DEPTH = 4
 _COPIED_SETTINGS = (
@@ -45,6 +45,7 @@ class Decoder:
     def __init__(self, codec: VideoCodecContext, demuxer: Demuxer, progress: Progress) -> None:
         self.codec, self._demuxer, self._progress = codec, demuxer, progress
         self.damage = Damage()
+        self.focus = Focus()
         codec.options = {"max_pixels": str(faults.MAX_FRAME_PIXELS)}
         # On one thread an error names its own packet, and concealment is the same every time.
         codec.thread_count = 1
@@ -90,7 +91,8 @@ class Decoder:
                     yield from self._send(None, time)
                     self.codec.flush_buffers()
                 continue
-            timed, wanted = choice
+            timed, need = choice
+            wanted = need is Need.ALWAYS or (need is Need.IF_SHARP and self.focus.is_sharp)
             time = timed.time
             self._progress(timed.share)
             self.damage.note_packet(timed, wanted)

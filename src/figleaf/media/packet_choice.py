@@ -1,29 +1,53 @@
-"""Which packets need decoding for a schedule. One that is not wanted is still sent, in case
+"""Which packets need decoding for a schedule. One that is not needed is still sent, in case
 later frames refer to it, and the decoder drops it if none does."""
 
 import bisect
 import math
 from collections import deque
 from collections.abc import Iterable, Iterator
+from enum import Enum, auto
 
 from figleaf.media.demuxing import Demuxer, TimedPacket
-from figleaf.media.sampling import MAX_SPARSE_GAP, SLACK, Grid, Marks
+from figleaf.media.sampling import MAX_SPARSE_GAP, SLACK, Grid, Marks, Sampling
 
 REORDER_DEPTH = 17  # H.264 and HEVC hold back at most 16 frames
 _KEY_FRAME_SPACING = 1.0  # in some codecs every frame is a key frame
 
-Choice = tuple[TimedPacket, bool] | None
-"""A packet and whether it is wanted, or None where packets are left out."""
+_STAND_IN_SECONDS = 0.13  # three frames at 24 a second
 
 
-def on_grid(packets: Iterable[TimedPacket], grid: Grid) -> Iterator[Choice]:
-    """Wants each packet whose frame is on screen at a tick, which the next frame's time tells."""
+class Need(Enum):
+    NONE = auto()
+    IF_SHARP = auto()
+    ALWAYS = auto()
+
+
+Choice = tuple[TimedPacket, Need] | None
+"""None marks a place where packets are left out."""
+
+
+def on_grid(packets: Iterable[TimedPacket], grid: Grid, sampling: Sampling) -> Iterator[Choice]:
+    """Needs each packet whose frame is on screen at a tick, which the next frame's time tells."""
     waiting: deque[TimedPacket] = deque()
     times: list[float] = []
+    anchors = [-math.inf, -math.inf]  # the last two frames that were not stored after later ones
 
     def choose(timed: TimedPacket) -> Choice:
-        after = bisect.bisect_right(times, timed.time)
-        return timed, after == len(times) or bool(grid.ticks(timed.time, times[after]))
+        time = timed.time
+        is_anchor = time > anchors[1]
+        if is_anchor:
+            anchors[:] = anchors[1], time
+        after = bisect.bisect_right(times, time)
+        if after == len(times):
+            return timed, Need.ALWAYS
+        if not (ticks := grid.ticks(time, times[after])):
+            return timed, Need.NONE
+        has_stand_in = (
+            not is_anchor and anchors[1] - anchors[0] <= _STAND_IN_SECONDS + times[after] - time
+        )
+        return timed, Need.IF_SHARP if has_stand_in and not sampling.has_stop(
+            ticks
+        ) else Need.ALWAYS
 
     for timed in packets:
         waiting.append(timed)
@@ -37,7 +61,7 @@ def on_grid(packets: Iterable[TimedPacket], grid: Grid) -> Iterator[Choice]:
 def on_key_frames(
     packets: Iterable[TimedPacket], demuxer: Demuxer, marks: Marks
 ) -> Iterator[Choice]:
-    """Wants key frames, and others only to close a long gap or to make three looks."""
+    """Needs key frames, and others only to close a long gap or to make three looks."""
     duration = demuxer.declared_duration()
     unsent: list[TimedPacket] = []  # what follows the last packet sent, or a newer key frame
     looked = 0.0
@@ -57,7 +81,7 @@ def on_key_frames(
             yield None
         del unsent[:count]
         for timed in sent:
-            yield timed, timed is target
+            yield timed, Need.ALWAYS if timed is target else Need.NONE
 
     def fill_up_to(time: float) -> Iterator[Choice]:
         while time - looked > longest_gap() + SLACK:

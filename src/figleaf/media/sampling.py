@@ -12,6 +12,24 @@ SLACK = 0.001  # containers round times to the millisecond
 MAX_SPARSE_GAP = 10.0
 
 
+class Sampling(NamedTuple):
+    rate: float | None
+    """Ticks a second: infinite for every frame, or None for key frames."""
+    stride: int = 1
+    """Every this many ticks is a stop, whose frame is always decoded."""
+
+    def has_stop(self, ticks: range) -> bool:
+        return -ticks.start % self.stride < len(ticks)
+
+
+@dataclass
+class Focus:
+    """Lets whoever looks at frames tell their decoder how exact the next ones must be."""
+
+    is_sharp: bool = True
+    """If not, a frame between stops may give way to a reference frame just before it."""
+
+
 @dataclass
 class Frame:
     time: float

@@ -13,9 +13,9 @@ from figleaf.media.decoding import Decoder, twin_of
 from figleaf.media.demuxing import Demuxer
 from figleaf.media.display import Display
 from figleaf.media.faults import CannotSplit, refuse_over
-from figleaf.media.packet_choice import Choice, on_grid, on_key_frames
+from figleaf.media.packet_choice import Choice, Need, on_grid, on_key_frames
 from figleaf.media.pieces import Piece, cut_into_pieces
-from figleaf.media.sampling import Grid, Marks, Schedule, Shown, keep_on_ticks
+from figleaf.media.sampling import Grid, Marks, Sampling, Schedule, Shown, keep_on_ticks
 
 # Codecs that need nothing from the container but what `twin_of` copies.
 _SPLITTABLE = ("h264", "hevc", "vp8", "vp9", "libdav1d", "mpeg2video", "mpeg4", "mjpeg", "prores")
@@ -40,7 +40,7 @@ class VideoTrack:
         self._share_decoded = 0.0
         self.end = self.duration = 0.0
 
-    def stretches(self, rate: float | None, split: bool) -> Generator[Stretch, None, None]:
+    def stretches(self, sampling: Sampling, split: bool) -> Generator[Stretch, None, None]:
         self._damaged = []
         with self._open_container() as container:
             stream = next(s for s in container.streams.video if s.index == self._index)
@@ -50,7 +50,7 @@ class VideoTrack:
             pixels = max(1, codec.width * codec.height)
             refuse_over(faults.MAX_FRAME_PIXELS, pixels, "pixels a frame", "video")
             demuxer = Demuxer(container, stream, self._file, self._losses)
-            choices, schedule = self._choose(demuxer, rate)
+            choices, schedule = self._choose(demuxer, sampling)
             split &= codec.name in _SPLITTABLE and not demuxer.has_shuffled_times
             seconds = _piece_seconds(pixels, demuxer.declared_duration()) if split else math.inf
             template = twin_of(codec) if split else codec  # before decoding changes its settings
@@ -63,7 +63,9 @@ class VideoTrack:
                 decoder = Decoder(codec if is_alone else twin_of(template), demuxer, self._report)
                 frames = keep_on_ticks(self._shown(piece, decoder, display, demuxer), schedule)
                 shared = piece.is_detached and not is_alone
-                yield Stretch(frames, max(1, _PIXELS_AT_ONCE // pixels) if shared else 0)
+                yield Stretch(
+                    frames, decoder.focus, max(1, _PIXELS_AT_ONCE // pixels) if shared else 0
+                )
             self.end = demuxer.check_ending()
             self.duration = max(self.end, demuxer.playing_time())
 
@@ -75,16 +77,16 @@ class VideoTrack:
         self._share_decoded = max(self._share_decoded, share)
         self._progress(self._share_decoded)
 
-    def _choose(self, demuxer: Demuxer, rate: float | None) -> tuple[Iterator[Choice], Schedule]:
+    def _choose(self, demuxer: Demuxer, sampling: Sampling) -> tuple[Iterator[Choice], Schedule]:
         packets = demuxer.packets(self._report)
         schedule: Grid | Marks
-        if rate is None:
+        if sampling.rate is None:
             demuxer.load_index()
             choices = on_key_frames(packets, demuxer, schedule := Marks())
         else:
-            choices = on_grid(packets, schedule := Grid(rate))
+            choices = on_grid(packets, schedule := Grid(sampling.rate), sampling)
         if demuxer.has_shuffled_times:
-            choices = (choice and (choice[0], True) for choice in choices)
+            choices = (choice and (choice[0], Need.ALWAYS) for choice in choices)
         return choices, schedule
 
     def _shown(

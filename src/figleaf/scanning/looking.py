@@ -5,12 +5,17 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
-from figleaf.media.sampling import Frame
+from figleaf.media.sampling import Focus, Frame, Sampling
 from figleaf.scanning.judge import Judge, Look
 from figleaf.scanning.record import Record
 from figleaf.timeline.scenes import Run
+from figleaf.timeline.scoring import strength
 
 _STOPS_IN_VIEW = 2  # the stops after this one that decide about its frames
+# Until this many stops are clearly on one side, frames are the very ones that `thorough` sees.
+_STOPS_IN_FOCUS = 4
+_CLEARLY_BELOW = 0.3  # of the threshold
+_CLEARLY_ABOVE = 0.3  # in strength
 
 
 @dataclass
@@ -21,10 +26,10 @@ class _Stop:
     """The frames up to the next stop, kept so that looking closer never decodes again."""
 
 
-def look_through(frames: Iterable[Frame], stride: int, judge: Judge) -> Record:
-    """Stops at every `stride`-th tick, and at each end of an unbroken stretch."""
+def look_through(frames: Iterable[Frame], focus: Focus, sampling: Sampling, judge: Judge) -> Record:
+    """Looks at every stop, and at each end of an unbroken stretch."""
     record = Record(judge)
-    stops = _stops(frames, stride, judge)
+    stops = _stops(frames, focus, sampling, judge)
     coming = deque(islice(stops, _STOPS_IN_VIEW))
     while coming:
         stop = coming.popleft()
@@ -40,15 +45,26 @@ def look_through(frames: Iterable[Frame], stride: int, judge: Judge) -> Record:
     return record
 
 
-def _stops(frames: Iterable[Frame], stride: int, judge: Judge) -> Iterator[_Stop]:
+def _stops(
+    frames: Iterable[Frame], focus: Focus, sampling: Sampling, judge: Judge
+) -> Iterator[_Stop]:
     """A stop's `between` fills as the stop after it is sought."""
     stop = None
+    recent: deque[str] = deque(maxlen=_STOPS_IN_FOCUS)
     for frame in frames:
-        on_stride = -frame.ticks.start % stride < len(frame.ticks)
-        if stop is None or on_stride or frame.at_edge:
-            yield (stop := _Stop(frame, judge.look(frame.picture)))
+        if stop is None or frame.at_edge or sampling.has_stop(frame.ticks):
+            stop = _Stop(frame, judge.look(frame.picture))
+            recent.append(_side(stop.look))
+            focus.is_sharp = set(recent) not in ({"below"}, {"above"})
+            yield stop
         else:
             stop.between.append(frame)
+
+
+def _side(look: Look) -> str:
+    if look.score < _CLEARLY_BELOW * look.threshold:
+        return "below"
+    return "above" if strength(look.score, look.threshold) >= _CLEARLY_ABOVE else "near"
 
 
 def _is_settled(look: Look, coming: deque[_Stop], run: Run | None) -> bool:

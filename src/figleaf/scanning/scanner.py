@@ -6,6 +6,7 @@ import os
 from figleaf.media.contents import Contents, Progress
 from figleaf.media.faults import NotMedia, Unreadable, describe
 from figleaf.media.opening import Source, open_source
+from figleaf.media.sampling import Sampling
 from figleaf.models.cards import default_detector
 from figleaf.models.detector import Detector
 from figleaf.models.runtimes import load_network
@@ -48,8 +49,8 @@ class Scanner:
         )
         self._judge = Judge(Detector(card, network), policy)
         is_quick = self.effort is Effort.QUICK
-        self._rate = None if is_quick else rate
-        self._stride = _STANDARD_STRIDE if self.effort is Effort.STANDARD else 1
+        stride = _STANDARD_STRIDE if self.effort is Effort.STANDARD else 1
+        self._sampling = Sampling(None if is_quick else rate, stride)
         self.provenance = Provenance(
             version=__version__,
             models=[ModelId(name=card.name, sha256=self._judge.detector.sha256)],
@@ -89,7 +90,7 @@ class Scanner:
 
     def _judge_contents(self, contents: Contents, threads: int) -> Fields:
         tracks = [
-            (scan_track(track, self._rate, self._stride, self._judge, threads), track)
+            (scan_track(track, self._sampling, self._judge, threads), track)
             for track in contents.tracks
         ]
         stills = scan_stills(contents.stills, self._judge)

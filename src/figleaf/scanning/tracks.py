@@ -8,25 +8,23 @@ from threading import Event
 
 from figleaf.media.contents import Track
 from figleaf.media.faults import CannotSplit
-from figleaf.media.sampling import Frame
+from figleaf.media.sampling import Frame, Sampling
 from figleaf.scanning.judge import Judge
 from figleaf.scanning.looking import look_through
 from figleaf.scanning.record import Record
 
 
-def scan_track(track: Track, rate: float | None, stride: int, judge: Judge, threads: int) -> Record:
+def scan_track(track: Track, sampling: Sampling, judge: Judge, threads: int) -> Record:
     """The stretches depend on the file alone, so the result is the same at any thread count."""
     try:
-        record = _scan(track, rate, stride, judge, threads, split=True)
+        record = _scan(track, sampling, judge, threads, split=True)
     except CannotSplit:
-        record = _scan(track, rate, stride, judge, threads, split=False)
+        record = _scan(track, sampling, judge, threads, split=False)
     track.finish()
     return record
 
 
-def _scan(
-    track: Track, rate: float | None, stride: int, judge: Judge, threads: int, split: bool
-) -> Record:
+def _scan(track: Track, sampling: Sampling, judge: Judge, threads: int, split: bool) -> Record:
     record = Record(judge)
     pending: deque[Future[Record]] = deque()
     abandoned = Event()
@@ -36,18 +34,18 @@ def _scan(
             record.extend(pending.popleft().result())
 
     with (
-        closing(track.stretches(rate, split)) as stretches,
+        closing(track.stretches(sampling, split)) as stretches,
         ThreadPoolExecutor(threads) as pool,
     ):
         try:
-            for frames, most_at_once in stretches:
+            for frames, focus, most_at_once in stretches:
                 if min(most_at_once, threads) > 1:
                     # Where memory allows, keep a stretch waiting for each thread that comes free.
                     collect(leaving=2 * threads if most_at_once > 2 * threads else most_at_once - 1)
                     wanted = _until(abandoned, frames)
-                    pending.append(pool.submit(look_through, wanted, stride, judge))
+                    pending.append(pool.submit(look_through, wanted, focus, sampling, judge))
                 else:
-                    latest = look_through(frames, stride, judge)
+                    latest = look_through(frames, focus, sampling, judge)
                     collect(leaving=0)
                     record.extend(latest)
             collect(leaving=0)
