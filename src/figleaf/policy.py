@@ -42,6 +42,12 @@ class Policy(BaseModel):
         if not isinstance(given, Mapping):
             return given
         keys = _without_twins(given, {key: str(key).strip().lower() for key in given})
+        for name in ("severity", "thresholds"):
+            # In TOML, a key that is added at the end of the file belongs to the last table.
+            if isinstance(keys.get(name), Mapping) and (strays := keys[name].keys() & _EXPECTED):
+                raise PolicyError(
+                    f"{min(strays)!r} is inside [{name}]; move it above the first table"
+                )
         if isinstance(keys.get("rule"), str):
             keys["rule"] = keys["rule"].strip().lower()
         return keys
@@ -92,8 +98,6 @@ def _by_label(table: Mapping[str, Any], labels: Collection[str], name: str) -> d
     for key in table:
         if key.strip().upper() in known:
             continue
-        if key.lower() in _EXPECTED:
-            raise PolicyError(f"policy: {key!r} is inside [{name}]; move it above the first table")
         hint = _suggest(key.upper(), known)
         raise PolicyError(f"policy: unknown label {key!r} in [{name}]; {hint}")
     return _without_twins(table, {key: known[key.strip().upper()] for key in table})

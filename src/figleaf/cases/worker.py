@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 import time
+import warnings
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -17,6 +18,7 @@ def serve(pipe: Connection, settings: dict[str, Any]) -> None:
     """Sends the provenance or a `SetupError`; then, for each path, shares read and a result."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
     os.dup2(2, 1)  # nothing that a library prints may land among the results
+    warnings.simplefilter("ignore")  # they name no file; results say what went wrong
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     # Its idle threads spin on the cores that decoding needs, and no matrix here is large.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"

@@ -1,16 +1,19 @@
 """Works out which times are lost, from what a decoder says and from what it fails to give."""
 
 import bisect
+from collections import deque
 
 from figleaf.media.demuxing import TimedPacket
 from figleaf.media.sampling import SLACK
 
 _PLACEHOLDER_BYTES = 16  # a packet this small may repeat a frame without giving one
+_JOIN_PACKETS = 2
 _HOLE_SECONDS = 0.25  # some packets hold only half a frame, or one that is never shown
 
 
 class Damage:
     def __init__(self) -> None:
+        self._suspects: deque[float | None] = deque()
         self._expected: list[float] = []
         self._key_times: list[float] = []
         self._faults: list[tuple[float, float]] = []
@@ -23,8 +26,12 @@ class Damage:
         if timed.lost_since is not None:
             self._absent.append((timed.lost_since, timed.time))
             self._faults.append((timed.lost_since, timed.time - 2 * SLACK))
-        if packet.is_corrupt:
-            self.note_fault(timed.time)
+        # Where recordings were joined, a counter skips just before a key frame and nothing is lost.
+        self._suspects.append(timed.time if packet.is_corrupt else None)
+        if packet.is_keyframe:
+            self._suspects.clear()
+        elif len(self._suspects) > _JOIN_PACKETS and (time := self._suspects.popleft()) is not None:
+            self.note_fault(time)
         if wanted and packet.size >= _PLACEHOLDER_BYTES and not packet.is_discard:
             bisect.insort(self._expected, timed.time)
 

@@ -9,9 +9,10 @@ import av
 from av.video.codeccontext import VideoCodecContext
 
 from figleaf.media import faults
+from figleaf.media.containers import VideoPacket
 from figleaf.media.contents import Progress
 from figleaf.media.damage import Damage
-from figleaf.media.demuxing import Demuxer, VideoPacket
+from figleaf.media.demuxing import Demuxer
 from figleaf.media.faults import CannotSplit
 from figleaf.media.packet_choice import Choice, Need
 from figleaf.media.pieces import Piece

@@ -1,46 +1,27 @@
-"""One video track's packets, on a clock that starts at zero and only runs forward."""
+"""One video track's packets with their times, and whether the file holds all of them."""
 
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import BinaryIO, TypeAlias
+from typing import Any, BinaryIO, cast
 
 import av
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
-from figleaf.media import faults
+from figleaf.media.clock import Clock
+from figleaf.media.containers import VideoPacket
 from figleaf.media.contents import Losses
 from figleaf.media.faults import describe
+from figleaf.media.ledger import AviLedger, ByteLedger
 from figleaf.media.sampling import SLACK
 
-# Never concat, hls, dash or image2: they open other files and addresses.
-_FORMATS = (
-    "mov,matroska,avi,mpegts,mpeg,flv,live_flv,asf,ogg,rm,mxf,nut,dv,ivf,wtv,swf,nsv,dhav,bink,"
-    "h264,hevc,vvc,obu,m4v,mpegvideo,h263,vc1,mjpeg,mpjpeg,yuv4mpegpipe"
-)
 _BROADCAST_FORMATS = ("mpegts", "mpeg", "ogg")
 # These store frames in decoding order without saying when each is shown.
 _UNTIMED_FORMATS = ("avi", "asf", "h264", "hevc", "vvc", "m4v", "mpegvideo", "vc1", "dhav", "mxf")
-_JUMP_SECONDS = 10.0  # in a broadcast format, a longer leap is a new clock, as FFmpeg takes it
 _END_SLACK = 0.3
-_BLOCK_OVERHEAD = 256  # bytes of framing that may stand around a packet
 _TS_PACKET_SIZES = (188, 192, 204)
 _TS_TAIL_BYTES = 1 << 20
-
-VideoPacket: TypeAlias = "av.Packet[VideoStream]"
-
-
-def open_container(file: BinaryIO, container_format: str | None) -> InputContainer:
-    file.seek(0)
-    return av.open(
-        file,
-        "r",
-        format=container_format,
-        container_options={"protocol_whitelist": "none", "format_whitelist": _FORMATS},
-        options={"max_pixels": str(faults.MAX_FRAME_PIXELS)},
-        metadata_errors="replace",
-    )
 
 
 @dataclass(slots=True)
@@ -64,16 +45,23 @@ class Demuxer:
         )
         self.tick = float(stream.time_base or 1)
         self.step = 1 / float(stream.guessed_rate or stream.average_rate or 25)
-        self.end = 0.0
-        """The time up to which this track's packets reach."""
         self._start = (container.start_time or 0) / av.time_base
+        self._ticks = [float(each.time_base or 0) for each in container.streams]
         self._end_of_any_track = 0.0
         self._furthest_byte = 0
-        self._sought = False
+        self._clock = Clock(self.tick, self.step, self._start, self.format in _BROADCAST_FORMATS)
+        self._ledger = (
+            AviLedger(stream.index_entries) if self.format == "avi" else ByteLedger(self.format)
+        )
         self._can_seek = self.format in ("mov", "matroska")
         position = file.tell()
         self._file_size = file.seek(0, os.SEEK_END)
         file.seek(position)
+
+    @property
+    def end(self) -> float:
+        """The time up to which the packets so far reach."""
+        return self._clock.end
 
     def declared_duration(self) -> float | None:
         stream = self._stream
@@ -84,59 +72,31 @@ class Demuxer:
         return self._container.duration / av.time_base if self._container.duration else None
 
     def packets(self, heartbeat: Callable[[], None]) -> Iterator[TimedPacket]:
-        step = max(1, round(self.step / self.tick))
-        offset = -round(self._start / self.tick)
-        may_jump = self.format in _BROADCAST_FORMATS
-        latest: int | None = None  # the decoding time of the packet before
-        for packet, bytes_were_lost in self._read(heartbeat):
-            decoded_at = packet.dts if packet.dts is not None else packet.pts
-            if decoded_at is None:
-                decoded_at = (0 if latest is None else latest + step) - offset
-            leap = 0.0 if latest is None else (decoded_at + offset - latest) * self.tick
-            runs_backwards = leap < -max(0.5, 4 * self.step) and not self._sought
-            if latest is not None and (runs_backwards or (may_jump and leap > _JUMP_SECONDS)):
-                shown_at = packet.pts if packet.pts is not None else decoded_at
-                offset = round(self.end / self.tick) - shown_at
-            lost_since = self.end if bytes_were_lost and leap > 1.5 * self.step else None
-            latest, self._sought = decoded_at + offset, False
-            packet.pts = (packet.pts if packet.pts is not None else decoded_at) + offset
-            packet.dts = latest
-            time = packet.pts * self.tick
-            if not packet.is_discard:
-                length = packet.duration * self.tick if packet.duration else self.step
-                self.end = max(self.end, time + length)
-            if packet.size:  # an empty one repeats the frame before, and would flush the decoder
-                yield TimedPacket(packet, time, self._furthest_byte / self._file_size, lost_since)
-
-    def _read(self, heartbeat: Callable[[], None]) -> Iterator[tuple[VideoPacket, bool]]:
-        """This track's packets, each with whether the demuxer passed over bytes to reach it."""
-        # These two skip damage without a word; the others mark it or fail on it.
-        skips_silently = self.format in ("matroska", "flv")
-        next_byte, skipped = None, False
+        ours = self._stream.index
         try:
             for packet in self._container.demux():
                 if packet.pts is None and packet.dts is None and not packet.size:
-                    continue
-                if packet.pts is not None and packet.time_base is not None:
-                    end = (packet.pts + (packet.duration or 0)) * packet.time_base.numerator
-                    self._end_of_any_track = max(
-                        self._end_of_any_track, end / packet.time_base.denominator
-                    )
-                if (position := packet.pos) is not None and position >= 0:
-                    if skips_silently and next_byte is not None and not self._sought:
-                        skipped |= position - next_byte > _BLOCK_OVERHEAD
-                    # Laced packets share one position.
-                    laced = next_byte is not None and position == self._furthest_byte
-                    next_byte = (next_byte if laced and next_byte else position) + packet.size
-                    if packet.has_sidedata("matroska_block_additional"):
-                        next_byte += packet.get_sidedata("matroska_block_additional").data_size
-                    self._furthest_byte = max(self._furthest_byte, position)
+                    continue  # PyAV's marker for the end
                 heartbeat()
-                if packet.stream_index == self._stream.index:
-                    yield packet, skipped  # type: ignore[misc]
-                    skipped = False
+                self._note_reach(packet)
+                video = cast("VideoPacket", packet)
+                is_ours = packet.stream_index == ours
+                lost_bytes = self._ledger.bytes_lost_before(video, is_ours)
+                if is_ours:
+                    lost_seconds = lost_bytes * self.end / max(1, self._furthest_byte - lost_bytes)
+                    time, lost_since = self._clock.stamp(video, lost_seconds)
+                    if packet.size:  # an empty one repeats a frame, and would flush the decoder
+                        yield TimedPacket(
+                            video, time, self._furthest_byte / self._file_size, lost_since
+                        )
         except (av.FFmpegError, OSError) as error:
             self._losses.add(f"reading stopped early: {describe(error)}")
+
+    def _note_reach(self, packet: "av.Packet[Any]") -> None:
+        self._furthest_byte = max(self._furthest_byte, packet.pos or 0)
+        if packet.pts is not None:
+            end = (packet.pts + (packet.duration or 0)) * self._ticks[packet.stream_index]
+            self._end_of_any_track = max(self._end_of_any_track, end)
 
     def key_frame_ahead(self, time: float, at_least: float, at_most: float) -> int | None:
         """The timestamp of the next key frame, if the index lists one that many seconds on."""
@@ -156,7 +116,8 @@ class Demuxer:
         """Goes on from the first key frame at or after it. The decoder loses what it holds."""
         try:
             self._container.seek(timestamp, backward=False, stream=self._stream)
-            self._sought = True
+            self._clock.forget_position()
+            self._ledger.forget_position()
         except av.FFmpegError:
             self._can_seek = False
 
@@ -172,7 +133,8 @@ class Demuxer:
         """The container's duration if its packets bear it out, or else 0."""
         declared = (self._container.duration or 0) / av.time_base
         reached = self._end_of_any_track - self._start
-        return declared if declared <= reached + max(_END_SLACK, 2 * self.step) else 0.0
+        is_borne_out = declared <= reached + max(_END_SLACK, 2 * self.step)
+        return declared if is_borne_out and not self._clock.was_reset else 0.0
 
     def check_ending(self) -> float:
         """Records a missing end, and gives the track's duration including it."""

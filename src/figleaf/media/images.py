@@ -1,6 +1,7 @@
 """Image files: single pictures, pages and animations."""
 
 import math
+import os
 import threading
 import warnings
 from collections.abc import Iterator
@@ -43,13 +44,16 @@ def open_image(file: BinaryIO, progress: Progress, also: tuple[str, ...] = ()) -
     pixels = image.width * image.height
     refuse_over(faults.MAX_IMAGE_PIXELS, pixels, "pixels", "image")
     losses = Losses()
+    # Pillow takes the end of the file for the end of a GIF, wherever it comes.
+    if is_cut := image.format == "GIF" and not _ends_with_gif_trailer(file):
+        losses.add("the file is cut short")
     if image.format not in _ANIMATED or not _is_animated(image):
         return Contents([], _pages(image, file, losses, progress), losses)
     refuse_over(faults.MAX_FRAME_PIXELS, pixels, "pixels a frame", "video")
     count = _count(image, faults.MAX_ANIMATION_FRAMES, "frames", "video")
     # A PNG's first picture may be no part of the animation, and all that some viewers show.
     poster = [(0, _decode(image, file, losses))] if image.info.get("default_image") else []
-    return Contents([Animation(image, count, losses, progress)], poster, losses)
+    return Contents([Animation(image, None if is_cut else count, losses, progress)], poster, losses)
 
 
 def _identify(file: BinaryIO, also: tuple[str, ...]) -> ImageFile.ImageFile | None:
@@ -71,6 +75,11 @@ def _register_rarer_formats() -> None:
 
     Image.init()
     pi_heif.register_heif_opener()
+
+
+def _ends_with_gif_trailer(file: BinaryIO) -> bool:
+    file.seek(max(0, file.seek(0, os.SEEK_END) - 1024))
+    return file.read().rstrip(b"\0 \r\n").endswith(b"\0;")
 
 
 def _is_animated(image: Image.Image) -> bool:

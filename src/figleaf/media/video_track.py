@@ -50,7 +50,7 @@ class VideoTrack:
             pixels = max(1, codec.width * codec.height)
             refuse_over(faults.MAX_FRAME_PIXELS, pixels, "pixels a frame", "video")
             demuxer = Demuxer(container, stream, self._file, self._losses)
-            choices, schedule = self._choose(demuxer, sampling)
+            choices, schedule = self._choose(demuxer, sampling, trust_key_frames=split)
             split &= codec.name in _SPLITTABLE and not demuxer.has_shuffled_times
             seconds = _piece_seconds(pixels, demuxer.declared_duration()) if split else math.inf
             template = twin_of(codec) if split else codec  # before decoding changes its settings
@@ -77,14 +77,17 @@ class VideoTrack:
         self._share_decoded = max(self._share_decoded, share)
         self._progress(self._share_decoded)
 
-    def _choose(self, demuxer: Demuxer, sampling: Sampling) -> tuple[Iterator[Choice], Schedule]:
+    def _choose(
+        self, demuxer: Demuxer, sampling: Sampling, trust_key_frames: bool
+    ) -> tuple[Iterator[Choice], Schedule]:
         packets = demuxer.packets(self._report)
         schedule: Grid | Marks
-        if sampling.rate is None:
+        if sampling.rate is None and trust_key_frames:
             demuxer.load_index()
             choices = on_key_frames(packets, demuxer, schedule := Marks())
         else:
-            choices = on_grid(packets, schedule := Grid(sampling.rate), sampling)
+            rate = sampling.rate or max(1, 3 / (demuxer.declared_duration() or 1))
+            choices = on_grid(packets, schedule := Grid(rate), sampling)
         if demuxer.has_shuffled_times:
             choices = (choice and (choice[0], Need.ALWAYS) for choice in choices)
         return choices, schedule

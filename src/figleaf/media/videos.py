@@ -9,8 +9,8 @@ from av.container import InputContainer
 from av.stream import Disposition
 
 from figleaf.media import faults
+from figleaf.media.containers import open_container
 from figleaf.media.contents import Contents, Losses, Progress, Track
-from figleaf.media.demuxing import open_container
 from figleaf.media.faults import NotMedia, UnknownContainer, Unreadable, describe, refuse_over
 from figleaf.media.images import open_image
 from figleaf.media.picture import Picture

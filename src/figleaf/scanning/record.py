@@ -16,8 +16,10 @@ from figleaf.timeline.keyframes import keyframe_times
 from figleaf.timeline.scenes import Timeline
 
 _OBJECT_COLUMNS = 7  # time, label, score, box
-# Keyframes are known only once a shot ends, so keep boxes this often to choose from.
-_BOX_INTERVAL = 0.9
+# Keyframes are known only once a shot ends, so keep boxes to choose from: often at first,
+# then at this share of the time that the shot has lasted.
+_BOX_INTERVAL = 0.25
+_LONGEST_BOX_INTERVAL = 2.0
 
 
 class Record:
@@ -47,8 +49,11 @@ class Record:
         self._shots.add(frame.time, look.views[0].pixels)
         peaks = {n: score for n in standing if (score := look.labels[n][0]) > self._peaks.get(n, 0)}
         self._peaks |= peaks
-        is_settled = run is not None and run.is_scene and self._shots.cuts[-1:] != [frame.time]
-        if peaks or not is_settled or frame.time - self._boxed_at >= _BOX_INTERVAL:
+        shot_start = (
+            max([run.start, *self._shots.cuts[-1:]]) if run and run.is_scene else frame.time
+        )
+        interval = min(_BOX_INTERVAL * (frame.time - shot_start), _LONGEST_BOX_INTERVAL)
+        if peaks or frame.time - self._boxed_at >= interval:
             self._boxed_at = frame.time
             for hit in (hit for hit in look.hits() if hit.label in standing):
                 # As shares of the frame, whose size may change in mid-stream.

@@ -1,0 +1,29 @@
+"""Opens a container so that it can reach nothing but its own bytes."""
+
+from typing import BinaryIO, TypeAlias
+
+import av
+from av.container import InputContainer
+from av.video.stream import VideoStream
+
+from figleaf.media import faults
+
+# Never concat, hls, dash or image2: they open other files and addresses.
+_FORMATS = (
+    "mov,matroska,avi,mpegts,mpeg,flv,live_flv,asf,ogg,rm,mxf,nut,dv,ivf,wtv,swf,nsv,dhav,bink,"
+    "h264,hevc,vvc,obu,m4v,mpegvideo,h263,vc1,mjpeg,mpjpeg,yuv4mpegpipe"
+)
+
+VideoPacket: TypeAlias = "av.Packet[VideoStream]"
+
+
+def open_container(file: BinaryIO, container_format: str | None) -> InputContainer:
+    file.seek(0)
+    return av.open(
+        file,
+        "r",
+        format=container_format,
+        container_options={"protocol_whitelist": "none", "format_whitelist": _FORMATS},
+        options={"max_pixels": str(faults.MAX_FRAME_PIXELS)},
+        metadata_errors="replace",
+    )

@@ -1,0 +1,58 @@
+"""Notices bytes that a demuxer passed over: most skip a damaged stretch without a word."""
+
+from av.index import IndexEntries
+
+from figleaf.media.containers import VideoPacket
+
+# Bytes of framing and tables that may stand around one packet.
+_OVERHEAD = {"matroska": 256, "flv": 256, "mpegts": 1200, "mpeg": 4096, "asf": 8192}
+_FRAMING_SHARE = 1.12
+_AVI_CHUNK_HEADER = 8
+
+
+class ByteLedger:
+    """Weighs the distance between a track's packets against all that was read between them."""
+
+    def __init__(self, container_format: str) -> None:
+        self._overhead = _OVERHEAD.get(container_format)
+        self._accounted_to: float | None = None
+
+    def forget_position(self) -> None:
+        self._accounted_to = None
+
+    def bytes_lost_before(self, packet: VideoPacket, is_ours: bool) -> float:
+        if self._overhead is None:
+            return 0
+        lost = 0.0
+        if is_ours and (position := packet.pos) is not None:
+            lost = 0 if self._accounted_to is None else max(0, position - self._accounted_to)
+            self._accounted_to = position + self._overhead
+        if self._accounted_to is not None:
+            self._accounted_to += packet.size * _FRAMING_SHARE
+            if packet.has_sidedata("matroska_block_additional"):
+                self._accounted_to += packet.get_sidedata("matroska_block_additional").data_size
+        return lost
+
+
+class AviLedger:
+    """An AVI's times are a count of the frames read, so lost ones would shift all the rest."""
+
+    def __init__(self, index: IndexEntries) -> None:
+        self._index, self._next, self._shift = index, 0, 0
+
+    def forget_position(self) -> None:
+        pass  # an AVI is read without seeking
+
+    def bytes_lost_before(self, packet: VideoPacket, is_ours: bool) -> float:
+        """Also sets the packet's times from the index."""
+        if not is_ours or packet.pos is None or packet.dts is None:
+            return 0
+        index, chunk, shift = self._index, packet.pos - _AVI_CHUNK_HEADER, self._shift
+        while self._next < len(index) and index[self._next].pos < chunk:
+            self._next += 1
+        if self._next < len(index) and index[self._next].pos == chunk:
+            self._shift = index[self._next].timestamp - packet.dts
+        packet.dts += self._shift
+        if packet.pts is not None:
+            packet.pts += self._shift
+        return max(0, self._shift - shift) * packet.size
