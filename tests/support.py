@@ -1,0 +1,87 @@
+"""Harmless test media, and ways to run the command."""
+
+import json
+import subprocess
+import sys
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+from PIL import Image
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+FACES = EXAMPLES / "faces.toml"
+COMMAND = [str(Path(sys.executable).with_name("figleaf"))]
+
+PORTRAIT = Image.open(EXAMPLES / "portrait.jpg").convert("RGB")
+# The face is left of centre, so that a wrong mirror or turn moves its box.
+FACE = np.asarray(PORTRAIT.resize((320, 192), box=(70, 0, 400, 198)))
+CUP = np.asarray(Image.open(EXAMPLES / "coffee.jpg").resize((320, 192)))
+_FAST = {
+    "libx264": {"preset": "veryfast", "crf": "20"},
+    "libx265": {"preset": "ultrafast", "crf": "20", "x265-params": "log-level=none"},
+    "libvpx-vp9": {"deadline": "realtime", "cpu-used": "8"},
+}
+
+
+def film(*shots, rate=24):
+    """Frames for (picture, seconds) shots, drifting a little as real footage does."""
+    pictures = [picture for picture, seconds in shots for _ in range(round(seconds * rate))]
+    return [np.roll(picture, n // 2 % 6, axis=1) for n, picture in enumerate(pictures)]
+
+
+def face_between(start, end, length, rate=24):
+    return film((CUP, start), (FACE, end - start), (CUP, length - end), rate=rate)
+
+
+def add_video(container, frames, codec="libx264", rate=24, options=None, **settings):
+    height, width = frames[0].shape[:2]
+    options = {**_FAST.get(codec, {}), "g": str(rate), **(options or {})}
+    stream = container.add_stream(codec, rate, options, width=width, height=height)
+    stream.thread_count = 1  # the same bytes on every machine
+    if codec not in ("libx264", "libx265"):
+        stream.bit_rate = 1_000_000
+    for name, value in settings.items():
+        setattr(stream.codec_context, name, value)
+    return stream
+
+
+def mux_frames(container, stream, frames, times=None):
+    for number, pixels in enumerate(frames):
+        frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="rgb24")
+        if times is not None:
+            frame.pts, frame.time_base = round(times[number] * 600), Fraction(1, 600)
+        container.mux(stream.encode(frame))
+    container.mux(stream.encode())
+
+
+def write_video(path, frames, *, times=None, muxing=None, prepare=None, **encoding):
+    with av.open(str(path), "w", container_options=muxing or {}) as container:
+        stream = add_video(container, frames, **encoding)
+        if prepare:
+            prepare(stream)
+        mux_frames(container, stream, frames, times)
+    return path
+
+
+def spans(segments):
+    return [(segment.start, segment.end) for segment in segments]
+
+
+def near(*expected, within=0.13):
+    return [pytest.approx(span, abs=within) for span in expected]
+
+
+def run(*arguments, **options):
+    return subprocess.run(
+        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options
+    )
+
+
+def by_name(output):
+    results = [json.loads(line) for line in output.splitlines()]
+    named = {Path(result["path"]).name: result for result in results}
+    assert len(named) == len(results)
+    return named

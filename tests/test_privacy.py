@@ -1,0 +1,51 @@
+"""No dependency reports home. Each run starts without the opt-outs that figleaf must set."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+
+import pytest
+from support import COMMAND, EXAMPLES, FACES
+
+SCAN = [*COMMAND, "scan", EXAMPLES, "--policy", FACES]
+RUNS = {
+    "openvino": SCAN,
+    "onnxruntime": [*SCAN, "--runtime", "onnxruntime"],
+    "python": [
+        sys.executable,
+        "-c",
+        "import sys, figleaf; assert figleaf.scan(*sys.argv[1:]).flagged",
+        EXAMPLES,
+        FACES,
+    ],
+}
+
+pytestmark = pytest.mark.skipif(
+    not shutil.which("strace") and "CI" not in os.environ, reason="watching needs strace"
+)
+
+
+def network_calls(command, tmp_path):
+    """Sees native code and child processes too."""
+    (home := tmp_path / "home").mkdir()
+    log = tmp_path / "calls"
+    watch = ["strace", "-f", "-qq", "-o", log, "-e", "trace=socket,connect,sendto"]
+    environment = {"PATH": os.environ["PATH"], "HOME": str(home), "TMPDIR": str(home)}
+    subprocess.run(
+        [*watch, *command], env=environment, check=True, capture_output=True, timeout=120
+    )
+    return [line for line in log.read_text().splitlines() if "AF_INET" in line]
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_scan_opens_no_connection_and_leaves_no_file(name, tmp_path):
+    assert network_calls(RUNS[name], tmp_path) == []
+    assert list((tmp_path / "home").rglob("*")) == []
+
+
+def test_the_watch_sees_a_connection(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        code = f"import socket; socket.create_connection({server.getsockname()})"
+        assert network_calls([sys.executable, "-c", code], tmp_path)
