@@ -147,6 +147,13 @@ def test_what_is_left_of_a_truncated_image_is_judged_and_never_clean(scan, forma
     assert [(r.status, r.flagged) for r in results] == [("partial", True), ("partial", None)]
 
 
+def test_a_jpeg_with_a_lost_sector_is_partial_and_a_padded_one_is_not(scan):
+    data = (EXAMPLES / "coffee.jpg").read_bytes()
+    damaged = scan(data[:8192] + bytes(4096) + data[12288:])
+    assert (damaged.status, damaged.flagged) == ("partial", None)
+    assert scan(data[:-2] + bytes(20) + data[-2:] + b"anything after the end").flagged is False
+
+
 @pytest.mark.parametrize("array", [FACE / 255, FACE.transpose(2, 0, 1), FACE[:0]])
 def test_an_array_of_the_wrong_kind_is_an_error(scan, array):
     result = scan(array)

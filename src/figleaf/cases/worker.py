@@ -1,5 +1,6 @@
 """What runs inside a worker process: one `Scanner`, one file at a time."""
 
+import logging
 import multiprocessing
 import os
 import signal
@@ -18,7 +19,9 @@ def serve(pipe: Connection, settings: dict[str, Any]) -> None:
     """Sends the provenance or a `SetupError`; then, for each path, shares read and a result."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
     os.dup2(2, 1)  # nothing that a library prints may land among the results
-    warnings.simplefilter("ignore")  # they name no file; results say what went wrong
+    # Decoders' complaints name no file; the results say what went wrong.
+    warnings.simplefilter("ignore")
+    logging.getLogger("PIL").addHandler(logging.NullHandler())
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     # Its idle threads spin on the cores that decoding needs, and no matrix here is large.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"

@@ -1,6 +1,5 @@
 """Image files: single pictures, pages and animations."""
 
-import math
 import os
 import threading
 import warnings
@@ -14,6 +13,7 @@ from figleaf.media import faults
 from figleaf.media.animations import Animation
 from figleaf.media.contents import Contents, Losses, Progress
 from figleaf.media.faults import Unreadable, describe, refuse_over
+from figleaf.media.jpeg import decode_jpeg
 from figleaf.media.picture import Picture
 from figleaf.media.stills import Still
 
@@ -21,7 +21,7 @@ from figleaf.media.stills import Still
 _COMMON = ("JPEG", "PNG", "GIF", "BMP", "PPM")
 _RARER = ("WEBP", "AVIF", "HEIF", "TIFF", "JPEG2000", "ICO", "PSD", "QOI", "DDS", "SGI")
 _ANIMATED = ("GIF", "PNG", "WEBP", "AVIF")
-_FIRST_DECODE_SIDE = 448  # JPEG can decode at a fraction of its size, and most views need no more
+_METADATA_BYTES = 32 << 20
 
 _registering = threading.Lock()
 
@@ -127,19 +127,14 @@ def _pages(
 
 
 def _decode(image: ImageFile.ImageFile, file: BinaryIO, losses: Losses) -> Still:
-    if image.format != "JPEG":
+    if image.format not in ("JPEG", "MPO"):
         return Still(_load(image, losses))
-    full_size = image.size
-
-    def at_scale(jpeg: ImageFile.ImageFile, scale: float) -> Image.Image:
-        jpeg.draft(None, (math.ceil(full_size[0] * scale), math.ceil(full_size[1] * scale)))
-        return _load(jpeg, losses)
-
-    def again(scale: float) -> Image.Image:
-        file.seek(0)
-        return at_scale(Image.open(file, formats=["JPEG"]), scale)
-
-    return Still(at_scale(image, _FIRST_DECODE_SIDE / max(full_size)), full_size, again)
+    start = getattr(image, "offset", 0)  # each of an MPO's pictures is a JPEG of its own
+    size = file.seek(0, os.SEEK_END) - start
+    file.seek(start)
+    # Whatever else is appended to the file need not be read.
+    data = file.read(min(size, 4 * image.width * image.height + _METADATA_BYTES))
+    return decode_jpeg(data, losses, _load)
 
 
 def _load(image: ImageFile.ImageFile, losses: Losses) -> Image.Image:
