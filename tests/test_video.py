@@ -88,7 +88,7 @@ def test_a_short_break_is_bridged_and_a_long_one_is_not(scan, tmp_path):
 def test_each_shot_of_a_segment_has_its_keyframes(scan, tmp_path):
     frames = film((FACE, 4), (FACE[:, ::-1], 1.5), (FACE, 4))
     (segment,) = scan(write_video(tmp_path / "a.mp4", frames)).segments
-    assert segment.cuts == pytest.approx([4, 5.5], abs=0.35)
+    assert segment.cuts == pytest.approx([4, 5.5], abs=0.13)
     on_the_right = [item.time for item in segment.objects if item.box[2] > 200]
     assert on_the_right and all(4 <= time < 5.5 for time in on_the_right)
 

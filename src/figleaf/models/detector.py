@@ -67,10 +67,15 @@ class Detector:
         self.network = network
         self.sha256 = hashlib.sha256(card.path.read_bytes()).hexdigest()
 
+    def _input_shape(self, height: int, width: int) -> tuple[int, int]:
+        """Small pictures become squares, since a runtime keeps megabytes for each shape it meets."""
+        rows, columns = (side + -side % self.card.stride for side in (height, width))
+        longer = max(rows, columns)
+        return (rows, columns) if longer >= self.card.side else (longer, longer)
+
     def detect(self, rgb: NDArray[np.uint8], thresholds: Floats) -> Sighting:
         height, width = rgb.shape[:2]
-        stride = self.card.stride
-        padded = np.zeros((height + -height % stride, width + -width % stride, 3), np.uint8)
+        padded = np.zeros((*self._input_shape(height, width), 3), np.uint8)
         padded[:height, :width] = rgb
         peaks, compute = self.network.run(padded, thresholds)
 

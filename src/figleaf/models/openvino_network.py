@@ -23,8 +23,14 @@ import openvino as ov  # noqa: E402
 # A network compiled for one shape gives the same scores 7% sooner, and repays its
 # compilation after about this many pictures.
 _USES_BEFORE_FIXING = 200
-_MOST_FIXED_SHAPES = 3
+_MOST_FIXED_SHAPES = 2
 _ANY_SHAPE = (-1, -1)
+_SETTINGS = {
+    "NUM_STREAMS": 1,
+    "INFERENCE_NUM_THREADS": 1,
+    "ENABLE_CPU_PINNING": False,
+    "CPU_RUNTIME_CACHE_CAPACITY": 200,  # the default keeps 4 MB for every shape it has ever met
+}
 
 
 class _Engine:
@@ -55,7 +61,6 @@ class OpenVinoNetwork:
         self._core = ov.Core()
         self._model = self._core.read_model(card.path)
         self._model.reshape([1, 3, *_ANY_SHAPE])
-        self._config = {"NUM_STREAMS": 1, "INFERENCE_NUM_THREADS": 1, "ENABLE_CPU_PINNING": False}
         self._precision = {"INFERENCE_PRECISION_HINT": "f32"} if precision is Precision.F32 else {}
         self._box_lock = threading.Lock()
         # Last in, first out: an engine compiles nothing until that many callers overlap.
@@ -89,7 +94,7 @@ class OpenVinoNetwork:
         return anchors
 
     def _compile(self, model: Any) -> Any:
-        return self._core.compile_model(model, "CPU", self._config | self._precision)
+        return self._core.compile_model(model, "CPU", _SETTINGS | self._precision)
 
     def _cut(self, model: Any) -> list[Any]:
         ports = (port for node in model.get_ops() for port in node.outputs())

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 _THUMBNAIL = (48, 32)
-_THRESHOLD = 40.0
 _SHORTEST_SHOT = 0.5
 _CLOCK_RATE = 1000.0  # PySceneDetect counts frames; ours are uneven, so count milliseconds
 
@@ -21,14 +20,10 @@ class ShotFinder:
         self._detector: Any = None
 
     def add(self, time: float, rgb: Pixels) -> None:
-        from scenedetect import ContentDetector, FrameTimecode  # only a video with hits needs it
-
-        thumbnail = np.asarray(cv2.resize(rgb, _THUMBNAIL, interpolation=cv2.INTER_AREA), np.uint8)
+        thumbnail = _thumbnail(rgb)
         if self._first is None:
-            self._first = time, thumbnail
-            self._detector = ContentDetector(threshold=_THRESHOLD, min_scene_len=0)
-        timecode = FrameTimecode(round(time * _CLOCK_RATE), _CLOCK_RATE)
-        if self._detector.process_frame(timecode, cv2.cvtColor(thumbnail, cv2.COLOR_RGB2BGR)):
+            self._first, self._detector = (time, thumbnail), _new_detector()
+        if _shows_cut(self._detector, time, thumbnail):
             self._cut(time)
 
     def extend(self, later: "ShotFinder") -> None:
@@ -42,3 +37,27 @@ class ShotFinder:
     def _cut(self, time: float) -> None:
         if not self.cuts or time - self.cuts[-1] >= _SHORTEST_SHOT:
             self.cuts.append(time)
+
+
+def may_hide_a_cut(before: Pixels, after: Pixels) -> bool:
+    """Between frames far apart, only those in between can tell a cut from fast movement."""
+    detector = _new_detector()
+    _shows_cut(detector, 0, _thumbnail(before))
+    return _shows_cut(detector, 1, _thumbnail(after))
+
+
+def _thumbnail(rgb: Pixels) -> Pixels:
+    return np.asarray(cv2.resize(rgb, _THUMBNAIL, interpolation=cv2.INTER_AREA), np.uint8)
+
+
+def _new_detector() -> Any:
+    from scenedetect import ContentDetector  # only a video with hits needs it
+
+    return ContentDetector(min_scene_len=0)
+
+
+def _shows_cut(detector: Any, time: float, thumbnail: Pixels) -> bool:
+    from scenedetect import FrameTimecode
+
+    timecode = FrameTimecode(round(time * _CLOCK_RATE), _CLOCK_RATE)
+    return bool(detector.process_frame(timecode, cv2.cvtColor(thumbnail, cv2.COLOR_RGB2BGR)))

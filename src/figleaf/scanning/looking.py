@@ -38,7 +38,7 @@ def look_through(frames: Iterable[Frame], focus: Focus, sampling: Sampling, judg
         if not stop.between:
             continue
         if _is_settled(stop.look, coming, record.timeline.open_run(stop.between[0].time)):
-            record.timeline.extend_last(stop.between[-1].until)
+            record.pass_over(stop.between, stop.look, coming[0].look)
         else:
             for frame in stop.between:
                 record.add(frame, judge.look(frame.picture))

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from figleaf.media.sampling import Frame
-from figleaf.models.shots import ShotFinder
+from figleaf.models.shots import ShotFinder, may_hide_a_cut
 from figleaf.results import FoundObject, Segment
 from figleaf.scanning.evidence import Evidence
 from figleaf.scanning.judge import Judge, Look
@@ -58,6 +58,14 @@ class Record:
             for hit in (hit for hit in look.hits() if hit.label in standing):
                 # As shares of the frame, whose size may change in mid-stream.
                 self._objects.extend((frame.time, hit.label, hit.score, *(hit.box / (size * 2))))
+
+    def pass_over(self, frames: list[Frame], before: Look, after: Look) -> None:
+        """Lets the look before these frames stand for them."""
+        self.timeline.extend_last(frames[-1].until)
+        view = before.views[0]
+        if before.labels and may_hide_a_cut(view.pixels, after.views[0].pixels):
+            for frame in (frame for frame in frames if frame.picture.whole == before.picture.whole):
+                self._shots.add(frame.time, frame.picture.render(view.area, view.scale))
 
     def extend(self, later: "Record") -> None:
         if later.looks:
