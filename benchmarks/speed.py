@@ -57,7 +57,7 @@ def build(clips: list[Path], work: Path) -> None:
     for start in range(0, TEN_MINUTES, 30):
         cut(work / "wide-reel.mp4", work / "many" / f"{start:03}.mp4", start, start + 30)
     cut(work / "mixed-reel.mp4", work / "short.mp4", 0, 60)
-    cut(work / "mixed-reel.mp4", work / "long.mp4", 0, 7200)
+    cut(work / "short.mp4", work / "long.mp4", 0, 7200)
 
 
 def compare(work: Path, runs: int) -> None:

@@ -75,7 +75,7 @@ def test_a_box_only_suppresses_boxes_of_its_own_label():
 
 def test_scores_stay_the_same_once_a_shape_is_compiled_for_itself():
     detector = Detector(CARD, OpenVinoNetwork(CARD, Precision.AUTO, 1))
-    assert len({detector.detect(FACE, ANY_SCORE + 1).peaks.tobytes() for _ in range(220)}) == 1
+    assert len({detector.detect(FACE, ANY_SCORE + 1).peaks.tobytes() for _ in range(80)}) == 1
 
 
 def test_a_broken_model_file_gets_one_plain_message(tmp_path):

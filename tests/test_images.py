@@ -127,10 +127,11 @@ def test_a_wide_border_does_not_shrink_the_subject(scan, colour, format):
     assert box_of(framed) == pytest.approx(np.add(box_of(alone), (1350, 1000) * 2), abs=8)
 
 
+@pytest.mark.parametrize("place", [12, 13, 14, 17])
 @pytest.mark.parametrize("axis", [0, 1])
-def test_a_long_strip_is_judged_in_tiles(scan, axis):
-    result = scan(np.concatenate([*[CUP] * 17, FACE, *[CUP] * 9], axis=axis))
-    offset = (0, 17 * 192) if axis == 0 else (17 * 320, 0)
+def test_a_long_strip_is_judged_in_tiles(scan, axis, place):
+    result = scan(np.concatenate([*[CUP] * place, FACE, *[CUP] * 9], axis=axis))
+    offset = (0, place * 192) if axis == 0 else (place * 320, 0)
     assert len(result.objects) == 1
     assert box_of(result) == pytest.approx(np.add(box_of(scan(FACE)), offset * 2), abs=10)
 

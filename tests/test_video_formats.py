@@ -5,6 +5,7 @@ import av
 import numpy as np
 import pytest
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 from support import (
     CUP,
     EXAMPLES,
@@ -17,6 +18,8 @@ from support import (
     spans,
     write_video,
 )
+
+from figleaf.media.opening import open_source
 
 FRAMES = face_between(2, 4, 6)
 
@@ -124,6 +127,14 @@ def test_joined_recordings_play_on_through_a_new_clock_and_size(scan, tmp_path, 
     assert result.duration == pytest.approx(9, abs=0.1)
 
 
+def test_padding_and_long_pauses_in_a_transport_stream_are_no_damage(scanners, tmp_path):
+    times = [second * 3 + number / 24 for second in range(4) for number in range(6)]
+    video = write_video(
+        tmp_path / "a.ts", film((CUP, 1)), times=times, muxing={"muxrate": "900000"}
+    )
+    assert [scanner.scan(video).status for scanner in scanners.values()] == ["ok"] * 3
+
+
 def test_interlaced_fields_are_not_mixed(scan, tmp_path):
     woven = np.empty((384, 640, 3), np.uint8)
     woven[::2], woven[1::2] = FACE.repeat(2, 1), np.roll(FACE, 40, 1).repeat(2, 1)
@@ -143,7 +154,7 @@ def to_hdr_signal(rgb, transfer, white_nits):
 
 
 @pytest.mark.parametrize(("transfer", "white_nits"), [(16, 203), (16, 100), (18, 203)])
-def test_hdr_looks_like_the_same_scene_in_sdr(scan, tmp_path, transfer, white_nits, monkeypatch):
+def test_hdr_looks_like_the_same_scene_in_sdr(scan, tmp_path, transfer, white_nits):
     signal = (to_hdr_signal(FACE, transfer, white_nits) * 65535).astype(np.uint16)
     with av.open(str(path := tmp_path / "a.mp4"), "w") as container:
         tags = {"color_trc": transfer, "color_primaries": 9, "colorspace": 9}
@@ -159,6 +170,16 @@ def test_hdr_looks_like_the_same_scene_in_sdr(scan, tmp_path, transfer, white_ni
             )
         container.mux(stream.encode())
     assert_upright(scan(path), scan)
+
+
+def test_an_hdr_still_looks_like_the_same_picture_in_sdr():
+    signal = Image.fromarray((to_hdr_signal(FACE, 16, 203) * 255).round().astype(np.uint8))
+    (tags := PngInfo()).add(b"cICP", bytes([9, 16, 0, 1]))
+    signal.save(buffer := io.BytesIO(), "PNG", pnginfo=tags)
+    with open_source(buffer.getvalue(), lambda _: None) as contents:
+        ((_, picture),) = contents.stills
+        assert abs(picture.render(picture.whole, 1) - FACE.astype(int)).mean() < 12
+    assert abs(np.asarray(signal) - FACE.astype(int)).mean() > 30
 
 
 def test_tags_that_are_not_text_change_nothing(scan, tmp_path):

@@ -28,7 +28,12 @@ class _Worker:
         context = multiprocessing.get_context("spawn")  # forking a threaded parent can deadlock
         self.pipe, theirs = context.Pipe()
         self.process = context.Process(target=serve, args=(theirs, settings), daemon=True)
-        self.process.start()
+        # It inherits this, so that Ctrl-C is the parent's to answer from its first instruction.
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        try:
+            self.process.start()
+        finally:
+            signal.signal(signal.SIGINT, handler)
         theirs.close()
         self.is_ready = False
         self.entry: Entry | None = None

@@ -17,7 +17,7 @@ _REPORT_INTERVAL = 0.1
 
 def serve(pipe: Connection, settings: dict[str, Any]) -> None:
     """Sends the provenance or a `SetupError`; then, for each path, shares read and a result."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows does not hand this down
     os.dup2(2, 1)  # nothing that a library prints may land among the results
     # Decoders' complaints name no file; the results say what went wrong.
     warnings.simplefilter("ignore")

@@ -1,9 +1,13 @@
 """Puts a track's packets on a clock that starts at zero and only runs forward."""
 
+from collections import deque
+
 from figleaf.media.containers import VideoPacket
 
 _JUMP_SECONDS = 10.0  # in a broadcast format, a longer leap is a new clock, as FFmpeg takes it
 _BACKWARD_SECONDS = 0.5
+_LEAST_LOSS_SECONDS = 0.1  # padding is skipped too, but makes no leap
+_LEAP_DELAY = 5
 _RATE_SWING = 10  # how far below its mean the bit rate of a lost stretch may lie
 
 
@@ -13,6 +17,8 @@ class Clock:
         self._tick, self._step, self._may_jump = tick, step, may_jump
         self._offset = -round(start / tick)
         self._latest: int | None = None  # the decoding time of the packet before
+        # In Matroska, FFmpeg guesses decoding times, and a leap shows a few packets late.
+        self._losses: deque[tuple[float, float]] = deque(maxlen=_LEAP_DELAY)
         self.was_reset = False
         self.end = 0.0
         """The time up to which the packets so far reach."""
@@ -31,21 +37,23 @@ class Clock:
             decoded_at = round(self.end / self._tick) - self._offset
         shown_at = packet.pts if packet.pts is not None else decoded_at
         leap = 0.0
-        if self._latest is not None:
+        # An edit list repeats earlier packets, never to be shown, to start each of its cuts.
+        if self._latest is not None and not packet.is_discard:
             leap = (decoded_at + self._offset - self._latest) * self._tick
-        is_new_clock = leap < -max(_BACKWARD_SECONDS, 4 * self._step) or (
+        self._losses.append((lost_seconds, self.end))
+        lost_seconds, end_before_loss = max(self._losses)
+        if leap < -max(_BACKWARD_SECONDS, 4 * self._step) or (
             self._may_jump and leap > _JUMP_SECONDS + _RATE_SWING * lost_seconds
-        )
-        if is_new_clock:
-            self.was_reset = True
+        ):
             self._offset, leap = round(self.end / self._tick) - shown_at, 0.0
-        packet.pts = shown_at + self._offset
-        packet.dts = self._latest = decoded_at + self._offset
+            self.was_reset = True
+        packet.pts, packet.dts = shown_at + self._offset, decoded_at + self._offset
         time = packet.pts * self._tick
-        # Either timestamp may show the leap: in Matroska, decoding times are FFmpeg's guess.
-        has_leapt = leap > 1.5 * self._step or time > self.end + 0.5 * self._step
-        lost_since = min(self.end, time - self._step) if lost_seconds and has_leapt else None
         if not packet.is_discard:
+            self._latest = packet.dts
             length = packet.duration * self._tick if packet.duration else self._step
             self.end = max(self.end, time + length)
-        return time, lost_since
+        if lost_seconds and leap > max(_LEAST_LOSS_SECONDS, 2.5 * self._step):
+            self._losses.clear()
+            return time, min(end_before_loss, time - leap + self._step)
+        return time, None

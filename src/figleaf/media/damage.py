@@ -6,7 +6,6 @@ from collections import deque
 from figleaf.media.demuxing import TimedPacket
 from figleaf.media.sampling import SLACK
 
-_PLACEHOLDER_BYTES = 16  # a packet this small may repeat a frame without giving one
 _JOIN_PACKETS = 2
 _HOLE_SECONDS = 0.25  # some packets hold only half a frame, or one that is never shown
 
@@ -21,18 +20,18 @@ class Damage:
 
     def note_packet(self, timed: TimedPacket, wanted: bool) -> None:
         packet = timed.packet
-        if packet.is_keyframe:
+        if timed.is_key:
             bisect.insort(self._key_times, timed.time)
         if timed.lost_since is not None:
             self._absent.append((timed.lost_since, timed.time))
             self._faults.append((timed.lost_since, timed.time - 2 * SLACK))
         # Where recordings were joined, a counter skips just before a key frame and nothing is lost.
         self._suspects.append(timed.time if packet.is_corrupt else None)
-        if packet.is_keyframe:
+        if timed.is_key:
             self._suspects.clear()
         elif len(self._suspects) > _JOIN_PACKETS and (time := self._suspects.popleft()) is not None:
             self.note_fault(time)
-        if wanted and packet.size >= _PLACEHOLDER_BYTES and not packet.is_discard:
+        if wanted and not timed.is_placeholder and not packet.is_discard:
             bisect.insort(self._expected, timed.time)
 
     def note_fault(self, time: float) -> None:

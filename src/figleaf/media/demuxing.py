@@ -13,14 +13,14 @@ from figleaf.media.clock import Clock
 from figleaf.media.containers import VideoPacket
 from figleaf.media.contents import Losses
 from figleaf.media.faults import describe
-from figleaf.media.ledger import AviLedger, ByteLedger
+from figleaf.media.ledger import TS_PACKET_SIZES, AviLedger, ByteLedger
 from figleaf.media.sampling import SLACK
 
 _BROADCAST_FORMATS = ("mpegts", "mpeg", "ogg")
 # These store frames in decoding order without saying when each is shown.
 _UNTIMED_FORMATS = ("avi", "asf", "h264", "hevc", "vvc", "m4v", "mpegvideo", "vc1", "dhav", "mxf")
+_PLACEHOLDER_BYTES = 16
 _END_SLACK = 0.3
-_TS_PACKET_SIZES = (188, 192, 204)
 _TS_TAIL_BYTES = 1 << 20
 
 
@@ -32,6 +32,15 @@ class TimedPacket:
     """How far into the file it lies."""
     lost_since: float | None
     """The time from which data just before this packet is absent."""
+
+    @property
+    def is_placeholder(self) -> bool:
+        """So small that it may repeat a frame without giving one, whatever it is marked as."""
+        return self.packet.size < _PLACEHOLDER_BYTES
+
+    @property
+    def is_key(self) -> bool:
+        return self.packet.is_keyframe and not self.is_placeholder
 
 
 class Demuxer:
@@ -51,7 +60,9 @@ class Demuxer:
         self._furthest_byte = 0
         self._clock = Clock(self.tick, self.step, self._start, self.format in _BROADCAST_FORMATS)
         self._ledger = (
-            AviLedger(stream.index_entries) if self.format == "avi" else ByteLedger(self.format)
+            AviLedger(stream.index_entries)
+            if self.format == "avi"
+            else ByteLedger(self.format, file)
         )
         self._can_seek = self.format in ("mov", "matroska")
         position = file.tell()
@@ -151,7 +162,7 @@ class Demuxer:
             # These declare nothing: FFmpeg takes the duration from whatever end the file has.
             declared = 0.0
             is_cut = self._file_size - self._furthest_byte > _TS_TAIL_BYTES or (
-                self.format == "mpegts" and all(self._file_size % n for n in _TS_PACKET_SIZES)
+                self.format == "mpegts" and all(self._file_size % n for n in TS_PACKET_SIZES)
             )
         else:
             # Some muxers count the duration from time zero, others from the first packet.

@@ -46,4 +46,4 @@ def _to_srgb() -> Pixels:
     light = np.linspace(0, _BRIGHTEST, _STEPS)
     shoulder = _KNEE + (1 - _KNEE) * np.tanh((light - _KNEE) / (1 - _KNEE))
     light = np.where(light > _KNEE, shoulder, light)
-    return np.asarray((255 * light ** (1 / 2.3)).round(), np.uint8)
+    return np.asarray((255 * light ** (1 / 2.2)).round(), np.uint8)

@@ -1,6 +1,7 @@
 """Image files: single pictures, pages and animations."""
 
 import os
+import re
 import threading
 import warnings
 from collections.abc import Iterator
@@ -21,6 +22,11 @@ from figleaf.media.stills import Still
 _COMMON = ("JPEG", "PNG", "GIF", "BMP", "PPM")
 _RARER = ("WEBP", "AVIF", "HEIF", "TIFF", "JPEG2000", "ICO", "PSD", "QOI", "DDS", "SGI")
 _ANIMATED = ("GIF", "PNG", "WEBP", "AVIF")
+_TRANSFER_TAGS = {
+    "AVIF": re.compile(rb"colrnclx..\0(.)", re.DOTALL),
+    "PNG": re.compile(rb"\0\0\0\x04cICP.(.)", re.DOTALL),
+}
+_HEADER_BYTES = 16 << 10
 _METADATA_BYTES = 32 << 20
 
 _registering = threading.Lock()
@@ -43,6 +49,8 @@ def open_image(file: BinaryIO, progress: Progress, also: tuple[str, ...] = ()) -
         return None
     pixels = image.width * image.height
     refuse_over(faults.MAX_IMAGE_PIXELS, pixels, "pixels", "image")
+    if transfer := _declared_transfer(image, file):
+        image.info["nclx_profile"] = {"transfer_characteristics": transfer}  # as HEIC has it
     losses = Losses()
     # Pillow takes the end of the file for the end of a GIF, wherever it comes.
     if is_cut := image.format == "GIF" and not _ends_with_gif_trailer(file):
@@ -75,6 +83,15 @@ def _register_rarer_formats() -> None:
 
     Image.init()
     pi_heif.register_heif_opener()
+
+
+def _declared_transfer(image: Image.Image, file: BinaryIO) -> int | None:
+    """The transfer characteristic of an AVIF or PNG, which Pillow does not pass on."""
+    if (tag := _TRANSFER_TAGS.get(image.format or "")) is None:
+        return None
+    file.seek(0)
+    found = tag.search(file.read(_HEADER_BYTES))
+    return found[1][0] if found else None
 
 
 def _ends_with_gif_trailer(file: BinaryIO) -> bool:

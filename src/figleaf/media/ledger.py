@@ -1,20 +1,33 @@
 """Notices bytes that a demuxer passed over: most skip a damaged stretch without a word."""
 
+from itertools import product
+from typing import BinaryIO
+
 from av.index import IndexEntries
 
 from figleaf.media.containers import VideoPacket
 
-# Bytes of framing and tables that may stand around one packet.
-_OVERHEAD = {"matroska": 256, "flv": 256, "mpegts": 1200, "mpeg": 4096, "asf": 8192}
+# Bytes of framing and tables that may stand around a packet of ours, and around any other.
+_OVERHEAD = {
+    "matroska": (256, 32),
+    "flv": (256, 32),
+    "mpegts": (1200, 400),
+    "mpeg": (4096, 64),
+    "asf": (8192, 64),
+}
 _FRAMING_SHARE = 1.12
 _AVI_CHUNK_HEADER = 8
+_MOST_PADDING = 32 << 20
+TS_PACKET_SIZES = (188, 192, 204)
 
 
 class ByteLedger:
     """Weighs the distance between a track's packets against all that was read between them."""
 
-    def __init__(self, container_format: str) -> None:
+    def __init__(self, container_format: str, file: BinaryIO) -> None:
         self._overhead = _OVERHEAD.get(container_format)
+        self._is_transport_stream, self._file = container_format == "mpegts", file
+        self._previous = 0
         self._accounted_to: float | None = None
 
     def forget_position(self) -> None:
@@ -26,12 +39,24 @@ class ByteLedger:
         lost = 0.0
         if is_ours and (position := packet.pos) is not None:
             lost = 0 if self._accounted_to is None else max(0, position - self._accounted_to)
-            self._accounted_to = position + self._overhead
+            if self._is_transport_stream and lost and self._is_padding(self._previous, position):
+                lost = 0
+            self._accounted_to = self._previous = position
         if self._accounted_to is not None:
-            self._accounted_to += packet.size * _FRAMING_SHARE
+            self._accounted_to += packet.size * _FRAMING_SHARE + self._overhead[not is_ours]
             if packet.has_sidedata("matroska_block_additional"):
                 self._accounted_to += packet.get_sidedata("matroska_block_additional").data_size
-        return lost
+        # A counter that skipped says that bytes are gone from the file itself.
+        return lost or (is_ours and packet.is_corrupt)
+
+    def _is_padding(self, start: int, end: int) -> bool:
+        """Whether these bytes are whole transport packets, each with its sync byte."""
+        position = self._file.tell()
+        self._file.seek(start)
+        data = self._file.read(min(end - start, _MOST_PADDING))
+        self._file.seek(position)
+        layouts = product(TS_PACKET_SIZES, (0, 4))
+        return any(not data[first::size].strip(b"\x47") for size, first in layouts)
 
 
 class AviLedger:

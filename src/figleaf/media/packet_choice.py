@@ -51,7 +51,8 @@ def on_grid(packets: Iterable[TimedPacket], grid: Grid, sampling: Sampling) -> I
 
     for timed in packets:
         waiting.append(timed)
-        bisect.insort(times, timed.time)
+        if not timed.packet.is_discard:
+            bisect.insort(times, timed.time)
         del times[: -4 * REORDER_DEPTH]
         if len(waiting) > REORDER_DEPTH:
             yield choose(waiting.popleft())
@@ -75,9 +76,9 @@ def on_key_frames(
         looked = target.time
         marks.times.append(looked)
         count = next(n for n, timed in enumerate(unsent, 1) if timed is target)
-        key = max((n for n in range(count) if unsent[n].packet.is_keyframe), default=0)
+        key = max((n for n in range(count) if unsent[n].is_key), default=0)
         sent = unsent[key:count]
-        if sent[0].packet.is_keyframe:
+        if sent[0].is_key:
             yield None
         del unsent[:count]
         for timed in sent:
@@ -85,7 +86,9 @@ def on_key_frames(
 
     def fill_up_to(time: float) -> Iterator[Choice]:
         while time - looked > longest_gap() + SLACK:
-            later = [timed for timed in unsent if looked < timed.time < time]
+            later = [
+                timed for timed in unsent if looked < timed.time < time and not timed.is_placeholder
+            ]
             if not later:
                 return
             goal = min(looked + longest_gap(), (looked + time) / 2)
@@ -94,7 +97,7 @@ def on_key_frames(
 
     key_time = -math.inf
     for timed in packets:
-        is_key = timed.packet.is_keyframe
+        is_key = timed.is_key
         if is_key or timed.time - looked > 3 * longest_gap():
             yield from fill_up_to(timed.time if is_key else looked + 2 * longest_gap())
         if is_key:

@@ -11,7 +11,7 @@ from itertools import chain
 from figleaf.media.demuxing import TimedPacket
 from figleaf.media.packet_choice import Choice
 
-_ENOUGH_BYTES = 8 << 20
+_ENOUGH_BYTES = 4 << 20
 # Without a key frame by then, the piece is decoded as it is read.
 _MOST_BYTES = 48 << 20
 _MOST_PACKETS = 10_000
@@ -64,7 +64,7 @@ def cut_into_pieces(choices: Iterable[Choice], seconds: float) -> Iterator[Piece
 def _opens_a_piece(timed: TimedPacket) -> bool:
     packet = timed.packet
     is_sound = not (packet.is_discard or packet.is_corrupt) and timed.lost_since is None
-    return packet.is_keyframe and is_sound
+    return timed.is_key and is_sound
 
 
 def _leading_frames(

@@ -36,7 +36,7 @@ class Frame:
     until: float
     """When the next kept frame appears, or the pictures stop."""
     ticks: range
-    last_tick_time: float
+    seen_until: float
     picture: Picture
     at_edge: bool
     """Whether it is the first or last of an unbroken stretch."""
@@ -55,7 +55,8 @@ class Schedule(Protocol):
     def ticks(self, start: float, end: float) -> range:
         """The numbers of the ticks from `start` up to, but not including, `end`."""
 
-    def time_of(self, tick: int) -> float: ...
+    def seen_until(self, start: float, ticks: range) -> float:
+        """Up to when a look at the frame that appears at `start` covers the video."""
 
 
 class Grid:
@@ -67,8 +68,8 @@ class Grid:
     def ticks(self, start: float, end: float) -> range:
         return range(math.ceil((start - SLACK) * self._rate), math.ceil((end - SLACK) * self._rate))
 
-    def time_of(self, tick: int) -> float:
-        return tick / self._rate
+    def seen_until(self, start: float, ticks: range) -> float:
+        return max(start, ticks[-1] / self._rate) if ticks else start
 
 
 class Marks:
@@ -80,8 +81,8 @@ class Marks:
     def ticks(self, start: float, end: float) -> range:
         return range(*(bisect.bisect_left(self.times, time - SLACK) for time in (start, end)))
 
-    def time_of(self, tick: int) -> float:
-        return self.times[tick]
+    def seen_until(self, start: float, ticks: range) -> float:
+        return start  # the frames after it were not decoded
 
 
 def keep_on_ticks(shown: Iterable[Shown], schedule: Schedule) -> Generator[Frame, None, None]:
@@ -95,8 +96,7 @@ def keep_on_ticks(shown: Iterable[Shown], schedule: Schedule) -> Generator[Frame
                 continue
             held.at_edge |= after_break
             yield held
-        last_tick_time = max(start, schedule.time_of(ticks[-1])) if ticks else start
-        held = Frame(start, end, ticks, last_tick_time, picture(), after_break)
+        held = Frame(start, end, ticks, schedule.seen_until(start, ticks), picture(), after_break)
     if held is not None:
         held.at_edge = True
         yield held

@@ -17,6 +17,13 @@ MAX_BOXES_A_LABEL = 100
 NOISE = 0.02  # anchors below this say nothing about any label
 
 
+def _same_box(box: Floats, boxes: Floats) -> NDArray[np.bool_]:
+    inner = np.minimum(box[2:], boxes[:, 2:]) - np.maximum(box[:2], boxes[:, :2])
+    shared = inner.clip(min=0).prod(axis=1)
+    areas = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1) + (box[2:] - box[:2]).prod()
+    return np.asarray(shared >= SAME_BOX_OVERLAP * (areas - shared), bool)
+
+
 class Detection(NamedTuple):
     label: int
     score: float
@@ -47,10 +54,7 @@ class Anchors:
 
     def scores_at(self, box: Floats) -> Floats:
         """Each label's best score for this box, whatever else is in the picture."""
-        inner = np.minimum(box[2:], self.boxes[:, 2:]) - np.maximum(box[:2], self.boxes[:, :2])
-        shared = inner.clip(min=0).prod(axis=1)
-        areas = (self.boxes[:, 2:] - self.boxes[:, :2]).prod(axis=1) + (box[2:] - box[:2]).prod()
-        best: Floats = self.scores[shared >= SAME_BOX_OVERLAP * (areas - shared)].max(0, initial=0)
+        best: Floats = self.scores[_same_box(box, self.boxes)].max(axis=0, initial=0)
         return best
 
 
@@ -68,7 +72,7 @@ class Detector:
         self.sha256 = hashlib.sha256(card.path.read_bytes()).hexdigest()
 
     def _input_shape(self, height: int, width: int) -> tuple[int, int]:
-        """Small pictures become squares, since a runtime keeps megabytes for each shape it meets."""
+        """Small pictures become squares: a runtime keeps megabytes for each shape it meets."""
         rows, columns = (side + -side % self.card.stride for side in (height, width))
         longer = max(rows, columns)
         return (rows, columns) if longer >= self.card.side else (longer, longer)

@@ -20,10 +20,9 @@ sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
 
 import openvino as ov  # noqa: E402
 
-# A network compiled for one shape gives the same scores 7% sooner, and repays its
-# compilation after about this many pictures.
-_USES_BEFORE_FIXING = 200
-_MOST_FIXED_SHAPES = 2
+# A network compiled for one shape gives the same scores 7% sooner, and takes 20 MB more.
+# The first shape to come this often gets one.
+_USES_BEFORE_FIXING = 64
 _ANY_SHAPE = (-1, -1)
 _SETTINGS = {
     "NUM_STREAMS": 1,
@@ -43,11 +42,9 @@ class _Engine:
 
     def request(self, shape: tuple[int, ...] = _ANY_SHAPE) -> Any:
         self._uses[shape] += 1
-        is_common = self._uses[shape] > _USES_BEFORE_FIXING
         if shape not in self._requests:
-            if shape != _ANY_SHAPE and not (
-                is_common and len(self._requests) <= _MOST_FIXED_SHAPES
-            ):
+            is_first_common = self._uses[shape] > _USES_BEFORE_FIXING and len(self._requests) == 1
+            if shape != _ANY_SHAPE and not is_first_common:
                 return self.request()
             self._requests[shape] = self._compile_for(shape).create_infer_request()
         return self._requests[shape]

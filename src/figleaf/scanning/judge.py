@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -77,8 +76,13 @@ class Judge:
             best = max(counted.values(), key=lambda pair: pair[0] / pair[1])
 
         def hits() -> list[Hit]:
-            found = (self._hits(s.anchors(), views[n], n) for n, s in enumerate(sightings))
-            return sorted(chain.from_iterable(found), key=lambda hit: -hit.score)
+            found = [
+                hit
+                for n, seen in enumerate(sightings)
+                for hit in self._hits(seen.anchors(), views[n], n)
+            ]
+            found.sort(key=lambda hit: -hit.score)
+            return found if len(views) == 1 else _without_repeats(found)
 
         return Look(picture, views, *best, labels, cache(hits) if labels else list)
 
@@ -162,3 +166,14 @@ class Judge:
             time=None if time is None else round(time, 3),
             page=page,
         )
+
+
+def _without_repeats(hits: list[Hit]) -> list[Hit]:
+    """Where tiles overlap, both see the object, or a part of it. The best come first, and stay."""
+    kept: list[Hit] = []
+    for hit in hits:
+        centre = (hit.box[:2] + hit.box[2:]) / 2
+        others = (o.box for o in kept if o.label == hit.label and o.view != hit.view)
+        if not any((box[:2] <= centre).all() and (centre <= box[2:]).all() for box in others):
+            kept.append(hit)
+    return kept

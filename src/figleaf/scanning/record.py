@@ -38,7 +38,7 @@ class Record:
 
     def add(self, frame: Frame, look: Look) -> None:
         size = frame.picture.width, frame.picture.height
-        self._cover(frame.time, frame.last_tick_time, size, 1)
+        self._cover(frame.time, frame.seen_until, size, 1)
         run = self.timeline.open_run(frame.time)
         evidence, standing = self._evidence.weigh(frame.time, look, run)
         self.timeline.add(frame.time, frame.until, look.score, evidence, look.threshold)

@@ -40,8 +40,8 @@ def _scan(track: Track, sampling: Sampling, judge: Judge, threads: int, split: b
         try:
             for frames, focus, most_at_once in stretches:
                 if min(most_at_once, threads) > 1:
-                    # Where memory allows, keep a stretch waiting for each thread that comes free.
-                    collect(leaving=2 * threads if most_at_once > 2 * threads else most_at_once - 1)
+                    # Where memory allows, one more waits for the next thread that comes free.
+                    collect(leaving=threads if most_at_once > threads else most_at_once - 1)
                     wanted = _until(abandoned, frames)
                     pending.append(pool.submit(look_through, wanted, focus, sampling, judge))
                 else:
