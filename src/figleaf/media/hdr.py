@@ -11,7 +11,7 @@ from figleaf.media.picture import Pixels
 PQ, HLG = 16, 18  # transfer characteristics in ITU-T H.273
 HDR_TRANSFERS = (PQ, HLG)
 
-_WHITE_NITS = 170.0  # between the 100 of older masters and the 203 of BT.2408
+_WHITE_NITS = 203.0  # reference white in ITU-R BT.2408
 _KNEE = 0.75  # brighter light is compressed, not clipped
 _BRIGHTEST = 4.0
 _STEPS = 16384

@@ -34,6 +34,7 @@ _KIND_BY_SUFFIX: dict[str, MediaKind] = {
     **dict.fromkeys(_IMAGE_SUFFIXES.split(), "image"),
     **dict.fromkeys(_VIDEO_SUFFIXES.split(), "video"),
 }
+_MAY_HOLD_VIDEO = ("video/", "audio/", "application/x-shockwave-flash")
 _SIGNATURE_BYTES = 8192
 
 
@@ -78,6 +79,9 @@ def _open_file(file: BinaryIO, suffix: str, progress: Progress) -> Contents:
             return image
         if mime.startswith("image/"):
             raise Unreadable(f"damaged or unsupported image ({mime})", "image")
+    if mime and not mime.startswith(_MAY_HOLD_VIDEO) and not motion_jpeg:
+        # FFmpeg would take some programs and archives for bare video streams.
+        raise NotMedia(f"not a video or image ({mime})")
     from figleaf.media.videos import open_video  # a scan of photos never loads FFmpeg
 
     try:
@@ -87,7 +91,7 @@ def _open_file(file: BinaryIO, suffix: str, progress: Progress) -> Contents:
             raise
         if mime.startswith("audio/"):
             raise NotMedia("sound only") from error
-        if named and not mime:
+        if named:
             reason = f"named .{suffix}, but its content is no {named} that can be read"
             raise Unreadable(reason, named) from error
-        raise NotMedia(f"not a video or image{f' ({mime})' if mime else ''}") from error
+        raise NotMedia("not a video or image") from error
