@@ -20,9 +20,9 @@ from figleaf.media.faults import (
     Unreadable,
     refuse_over,
 )
-from figleaf.media.images import open_image
+from figleaf.media.image.files import open_image
+from figleaf.media.image.still import still_from_array
 from figleaf.media.picture import Pixels
-from figleaf.media.stills import still_from_array
 
 Source = str | os.PathLike[str] | bytes | Pixels
 
@@ -82,7 +82,7 @@ def _open_file(file: BinaryIO, suffix: str, progress: Progress) -> Contents:
     if mime and not mime.startswith(_MAY_HOLD_VIDEO) and not motion_jpeg:
         # FFmpeg would take some programs and archives for bare video streams.
         raise NotMedia(f"not a video or image ({mime})")
-    from figleaf.media.videos import open_video  # a scan of photos never loads FFmpeg
+    from figleaf.media.video.files import open_video  # a scan of photos never loads FFmpeg
 
     try:
         return open_video(file, progress, "mjpeg" if motion_jpeg else None)

@@ -9,12 +9,12 @@ import av
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
-from figleaf.media.clock import Clock
-from figleaf.media.containers import VideoPacket
 from figleaf.media.contents import Losses
 from figleaf.media.faults import describe
-from figleaf.media.ledger import TS_PACKET_SIZES, AviLedger, ByteLedger
 from figleaf.media.sampling import SLACK
+from figleaf.media.video.clock import Clock
+from figleaf.media.video.containers import VideoPacket
+from figleaf.media.video.ledger import TS_PACKET_SIZES, AviLedger, ByteLedger
 
 _BROADCAST_FORMATS = ("mpegts", "mpeg", "ogg")
 # These store frames in decoding order without saying when each is shown.

@@ -9,13 +9,13 @@ from av.container import InputContainer
 
 from figleaf.media import faults
 from figleaf.media.contents import Losses, Progress, Stretch
-from figleaf.media.decoding import Decoder, twin_of
-from figleaf.media.demuxing import Demuxer
-from figleaf.media.display import Display
 from figleaf.media.faults import CannotSplit, refuse_over
-from figleaf.media.packet_choice import Choice, Need, on_grid, on_key_frames
-from figleaf.media.pieces import Piece, cut_into_pieces
 from figleaf.media.sampling import Grid, Marks, Sampling, Schedule, Shown, keep_on_ticks
+from figleaf.media.video.decoding import Decoder, twin_of
+from figleaf.media.video.demuxing import Demuxer
+from figleaf.media.video.display import Display
+from figleaf.media.video.packet_choice import Choice, Need, on_grid, on_key_frames
+from figleaf.media.video.pieces import Piece, cut_into_pieces
 
 # Codecs that need nothing from the container but what `twin_of` copies.
 _SPLITTABLE = ("h264", "hevc", "vp8", "vp9", "libdav1d", "mpeg2video", "mpeg4", "mjpeg", "prores")

@@ -9,12 +9,12 @@ from av.container import InputContainer
 from av.stream import Disposition
 
 from figleaf.media import faults
-from figleaf.media.containers import open_container
 from figleaf.media.contents import Contents, Losses, Progress, Track
 from figleaf.media.faults import NotMedia, UnknownContainer, Unreadable, describe, refuse_over
-from figleaf.media.images import open_image
+from figleaf.media.image.files import open_image
 from figleaf.media.picture import Picture
-from figleaf.media.video_track import VideoTrack
+from figleaf.media.video.containers import open_container
+from figleaf.media.video.track import VideoTrack
 
 
 def open_video(file: BinaryIO, progress: Progress, container_format: str | None) -> Contents:

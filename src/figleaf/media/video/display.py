@@ -6,7 +6,7 @@ import av
 from av.video.codeccontext import VideoCodecContext
 from av.video.stream import VideoStream
 
-from figleaf.media.video_picture import Geometry, VideoPicture
+from figleaf.media.video.picture import Geometry, VideoPicture
 
 _UPRIGHT = (1, 0, 0, 0, 1)
 

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 
-from figleaf.media.demuxing import TimedPacket
-from figleaf.media.packet_choice import Choice
+from figleaf.media.video.demuxing import TimedPacket
+from figleaf.media.video.packet_choice import Choice
 
 _ENOUGH_BYTES = 4 << 20
 # Without a key frame by then, the piece is decoded as it is read.

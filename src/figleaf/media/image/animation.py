@@ -7,8 +7,8 @@ from PIL import Image
 from figleaf.media import faults
 from figleaf.media.contents import Losses, Progress, Stretch
 from figleaf.media.faults import describe, refuse_over
+from figleaf.media.image.still import Still
 from figleaf.media.sampling import Focus, Grid, Marks, Sampling, Shown, keep_on_ticks
-from figleaf.media.stills import Still
 
 _NO_DELAY = 0.01  # browsers take this, or less, to mean that none is given
 _USUAL_DELAY = 0.1

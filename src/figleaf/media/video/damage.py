@@ -3,8 +3,8 @@
 import bisect
 from collections import deque
 
-from figleaf.media.demuxing import TimedPacket
 from figleaf.media.sampling import SLACK
+from figleaf.media.video.demuxing import TimedPacket
 
 _JOIN_PACKETS = 2
 _HOLE_SECONDS = 0.25  # some packets hold only half a frame, or one that is never shown

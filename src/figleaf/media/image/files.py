@@ -11,12 +11,12 @@ from typing import BinaryIO
 from PIL import Image, ImageFile, UnidentifiedImageError
 
 from figleaf.media import faults
-from figleaf.media.animations import Animation
 from figleaf.media.contents import Contents, Losses, Progress
 from figleaf.media.faults import Unreadable, describe, refuse_over
-from figleaf.media.jpeg import decode_jpeg
+from figleaf.media.image.animation import Animation
+from figleaf.media.image.jpeg import decode_jpeg
+from figleaf.media.image.still import Still
 from figleaf.media.picture import Picture
-from figleaf.media.stills import Still
 
 # A list, since Pillow also knows formats that it would hand to other programs.
 _COMMON = ("JPEG", "PNG", "GIF", "BMP", "PPM")

@@ -5,7 +5,7 @@ from typing import BinaryIO
 
 from av.index import IndexEntries
 
-from figleaf.media.containers import VideoPacket
+from figleaf.media.video.containers import VideoPacket
 
 # Bytes of framing and tables that may stand around a packet of ours, and around any other.
 _OVERHEAD = {

@@ -12,7 +12,7 @@ import simplejpeg
 from PIL import Image, ImageFile
 
 from figleaf.media.contents import Losses
-from figleaf.media.stills import Still
+from figleaf.media.image.still import Still
 
 _FIRST_SIDE = 320  # most pictures are never looked at more closely
 _HARMLESS_PADDING = 128  # bytes that some cameras leave before the end marker

@@ -9,14 +9,14 @@ import av
 from av.video.codeccontext import VideoCodecContext
 
 from figleaf.media import faults
-from figleaf.media.containers import VideoPacket
 from figleaf.media.contents import Progress
-from figleaf.media.damage import Damage
-from figleaf.media.demuxing import Demuxer
 from figleaf.media.faults import CannotSplit
-from figleaf.media.packet_choice import Choice, Need
-from figleaf.media.pieces import Piece
 from figleaf.media.sampling import SLACK, Focus
+from figleaf.media.video.containers import VideoPacket
+from figleaf.media.video.damage import Damage
+from figleaf.media.video.demuxing import Demuxer
+from figleaf.media.video.packet_choice import Choice, Need
+from figleaf.media.video.pieces import Piece
 
 _SHUFFLE_DEPTH = 4
 _COPIED_SETTINGS = (

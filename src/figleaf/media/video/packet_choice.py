@@ -7,8 +7,8 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 
-from figleaf.media.demuxing import Demuxer, TimedPacket
 from figleaf.media.sampling import MAX_SPARSE_GAP, SLACK, Grid, Marks, Sampling
+from figleaf.media.video.demuxing import Demuxer, TimedPacket
 
 REORDER_DEPTH = 17  # H.264 and HEVC hold back at most 16 frames
 _KEY_FRAME_SPACING = 1.0  # in some codecs every frame is a key frame

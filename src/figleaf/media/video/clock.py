@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from figleaf.media.containers import VideoPacket
+from figleaf.media.video.containers import VideoPacket
 
 _JUMP_SECONDS = 10.0  # in a broadcast format, a longer leap is a new clock, as FFmpeg takes it
 _BACKWARD_SECONDS = 0.5
