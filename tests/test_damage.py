@@ -37,6 +37,25 @@ def test_a_truncated_video_is_partial_and_says_what_is_missing(scanners, videos,
             assert result.missing[-1].end == pytest.approx(10, abs=0.2)
 
 
+@pytest.mark.parametrize("name", KINDS)
+def test_losing_only_the_last_few_bytes_is_noticed(scan, videos, name):
+    assert [scan(videos[name][:end]).status for end in (None, -1, -150)] == [
+        "ok",
+        "partial",
+        "partial",
+    ]
+
+
+@pytest.mark.parametrize("order", ["ab", "aba", "aaaaaaaaba"])
+def test_a_track_that_begins_in_mid_file_is_never_passed_as_clean(scanners, tmp_path, order):
+    other_ids = {"mpegts_start_pid": "777", "mpegts_pmt_start_pid": "999", "mpegts_service_id": "5"}
+    parts = {
+        "a": write_video(tmp_path / "a.ts", film((CUP, 12))).read_bytes(),
+        "b": write_video(tmp_path / "b.ts", film((FACE, 2)), muxing=other_ids).read_bytes(),
+    }
+    assert scanners["quick"].scan(b"".join(parts[letter] for letter in order)).flagged is not False
+
+
 @pytest.mark.parametrize("fill", [b"\0", b"\xff"])
 @pytest.mark.parametrize("name", KINDS)
 def test_a_damaged_stretch_is_skipped_and_the_rest_is_read(scanners, videos, name, fill):
@@ -99,4 +118,5 @@ def test_mangled_files_each_get_one_result(tmp_path):
             name,
             result["reason"],
         )
-        assert "-cut-" not in name or result["flagged"] is not False, name
+        if "-cut-" in name:
+            assert result["flagged"] is not False, name

@@ -16,6 +16,12 @@ _INSTANT = 0.002
 _SPARSE_GAP = 2.0  # every frame is decoded anyway, so looks are cheap beside it
 
 
+def refuse_animation(frames: int, pixels: int) -> None:
+    refuse_over(faults.MAX_FRAME_PIXELS, pixels, "pixels a frame", "video")
+    refuse_over(faults.MAX_ANIMATION_FRAMES, frames, "frames", "video")
+    refuse_over(faults.MAX_TOTAL_PIXELS, frames * pixels, "pixels in all", "video")
+
+
 class Animation:
     def __init__(
         self, image: Image.Image, count: int | None, losses: Losses, progress: Progress
@@ -42,14 +48,14 @@ class Animation:
             yield shown
 
     def _shown(self) -> Iterator[Shown]:
-        image, count = self._image, self._count or faults.MAX_ANIMATION_FRAMES
+        image, count = self._image, self._count or faults.MAX_ANIMATION_FRAMES + 1
         had_delay = True
         for index in range(count):
             self._progress(index / count)
             start = self.end
             try:
                 image.seek(index)
-                refuse_over(faults.MAX_FRAME_PIXELS, image.width * image.height, "pixels", "video")
+                refuse_animation(index + 1, image.width * image.height)  # a GIF's frames may grow
                 image.load()
             except Exception as error:  # Pillow's readers raise nearly anything on bad bytes
                 # The delays of the lost frames are lost too: assume the mean so far.

@@ -13,7 +13,7 @@ from PIL import Image, ImageFile, UnidentifiedImageError
 from figleaf.media import faults
 from figleaf.media.contents import Contents, Losses, Progress
 from figleaf.media.faults import Unreadable, describe, refuse_over
-from figleaf.media.image.animation import Animation
+from figleaf.media.image.animation import Animation, refuse_animation
 from figleaf.media.image.jpeg import decode_jpeg
 from figleaf.media.image.still import Still
 from figleaf.media.picture import Picture
@@ -57,8 +57,8 @@ def open_image(file: BinaryIO, progress: Progress, also: tuple[str, ...] = ()) -
         losses.add("the file is cut short")
     if image.format not in _ANIMATED or not _is_animated(image):
         return Contents([], _pages(image, file, losses, progress), losses)
-    refuse_over(faults.MAX_FRAME_PIXELS, pixels, "pixels a frame", "video")
-    count = _count(image, faults.MAX_ANIMATION_FRAMES, "frames", "video")
+    count = _count(image)
+    refuse_animation(count or 1, pixels)
     # A PNG's first picture may be no part of the animation, and all that some viewers show.
     poster = [(0, _decode(image, file, losses))] if image.info.get("default_image") else []
     return Contents([Animation(image, None if is_cut else count, losses, progress)], poster, losses)
@@ -106,23 +106,24 @@ def _is_animated(image: Image.Image) -> bool:
         return True
 
 
-def _count(image: Image.Image, limit: int, unit: str, kind: faults.MediaKind) -> int | None:
+def _count(image: Image.Image) -> int | None:
     """How many pictures the file declares, or None if damage hides that."""
     if image.format == "PSD":
         return 1  # the rest are the layers of the first
     try:
-        count = int(getattr(image, "n_frames", 1))
+        return int(getattr(image, "n_frames", 1))
     except Exception:
         return None
-    refuse_over(limit, count, unit, kind)
-    refuse_over(faults.MAX_TOTAL_PIXELS, count * image.width * image.height, "pixels in all", kind)
-    return count
 
 
 def _pages(
     image: ImageFile.ImageFile, file: BinaryIO, losses: Losses, progress: Progress
 ) -> Iterator[tuple[int, Picture]]:
-    count = _count(image, faults.MAX_PAGES, "pages", "image")
+    if (count := _count(image)) is None:
+        losses.add("its list of pages is damaged")
+    refuse_over(faults.MAX_PAGES, count or 1, "pages", "image")
+    declared_pixels = (count or 1) * image.width * image.height
+    refuse_over(faults.MAX_TOTAL_PIXELS, declared_pixels, "pixels in all", "image")
     total_pixels = 0
     for page in range(count or faults.MAX_PAGES):
         progress(page / (count or faults.MAX_PAGES))

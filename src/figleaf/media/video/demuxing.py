@@ -1,6 +1,5 @@
 """One video track's packets with their times, and whether the file holds all of them."""
 
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, BinaryIO, cast
@@ -14,14 +13,14 @@ from figleaf.media.faults import describe
 from figleaf.media.sampling import SLACK
 from figleaf.media.video.clock import Clock
 from figleaf.media.video.containers import VideoPacket
-from figleaf.media.video.ledger import TS_PACKET_SIZES, AviLedger, ByteLedger
+from figleaf.media.video.framing import Bytes, lacks_bytes
+from figleaf.media.video.ledger import AviLedger, ByteLedger
 
 _BROADCAST_FORMATS = ("mpegts", "mpeg", "ogg")
 # These store frames in decoding order without saying when each is shown.
 _UNTIMED_FORMATS = ("avi", "asf", "h264", "hevc", "vvc", "m4v", "mpegvideo", "vc1", "dhav", "mxf")
 _PLACEHOLDER_BYTES = 16
 _END_SLACK = 0.3
-_TS_TAIL_BYTES = 1 << 20
 
 
 @dataclass(slots=True)
@@ -59,15 +58,11 @@ class Demuxer:
         self._end_of_any_track = 0.0
         self._furthest_byte = 0
         self._clock = Clock(self.tick, self.step, self._start, self.format in _BROADCAST_FORMATS)
-        self._ledger = (
-            AviLedger(stream.index_entries)
-            if self.format == "avi"
-            else ByteLedger(self.format, file)
-        )
+        self._file = Bytes(file)
+        known_ids = {each.id for each in container.streams}
+        self._bytes = ByteLedger(self.format, self._file, known_ids, losses)
+        self._ledger = AviLedger(stream.index_entries) if self.format == "avi" else self._bytes
         self._can_seek = self.format in ("mov", "matroska")
-        position = file.tell()
-        self._file_size = file.seek(0, os.SEEK_END)
-        file.seek(position)
 
     @property
     def end(self) -> float:
@@ -97,9 +92,8 @@ class Demuxer:
                     lost_seconds = lost_bytes * self.end / max(1, self._furthest_byte - lost_bytes)
                     time, lost_since = self._clock.stamp(video, lost_seconds)
                     if packet.size:  # an empty one repeats a frame, and would flush the decoder
-                        yield TimedPacket(
-                            video, time, self._furthest_byte / self._file_size, lost_since
-                        )
+                        share = self._furthest_byte / self._file.size
+                        yield TimedPacket(video, time, share, lost_since)
         except (av.FFmpegError, OSError) as error:
             self._losses.add(f"reading stopped early: {describe(error)}")
 
@@ -118,7 +112,7 @@ class Demuxer:
         lead = max(0, (self._stream.start_time or 0) - index[0].timestamp)
         now = round((time + self._start) / self.tick) - lead
         found = index.search_timestamp(now + round(at_least / self.tick), backward=False)
-        if found < 0 or index[found].pos >= self._file_size:
+        if found < 0 or index[found].pos >= self._file.size:
             return None
         timestamp = index[found].timestamp
         return timestamp if (timestamp - now) * self.tick <= at_most + SLACK else None
@@ -128,7 +122,7 @@ class Demuxer:
         try:
             self._container.seek(timestamp, backward=False, stream=self._stream)
             self._clock.forget_position()
-            self._ledger.forget_position()
+            self._bytes.forget_position()
         except av.FFmpegError:
             self._can_seek = False
 
@@ -154,22 +148,20 @@ class Demuxer:
         slack = max(_END_SLACK, 2 * self.step)
         if self.format == "mov" and len(index):
             last = index[len(index) - 1]
-            is_cut = last.pos + last.size > self._file_size or self._furthest_byte < last.pos
+            is_cut = last.pos + last.size > self._file.size or self._furthest_byte < last.pos
             is_cut |= len(index) < self._stream.frames and self.end < declared - slack
         elif self.format == "avi":
             is_cut = self.end < declared - slack
         elif self.format in _BROADCAST_FORMATS:
             # These declare nothing: FFmpeg takes the duration from whatever end the file has.
             declared = 0.0
-            is_cut = self._file_size - self._furthest_byte > _TS_TAIL_BYTES or (
-                self.format == "mpegts" and all(self._file_size % n for n in TS_PACKET_SIZES)
-            )
+            is_cut = self._bytes.leaves_bytes_unread(self._furthest_byte)
         else:
             # Some muxers count the duration from time zero, others from the first packet.
             if self._end_of_any_track <= declared + slack:
                 declared -= self._start
             is_cut = self._end_of_any_track - self._start < declared - slack
-        if not is_cut:
+        if not is_cut and not lacks_bytes(self.format, self._file):
             return self.end
         end = max(declared, self.end + self.step)
         self._losses.add("the file is cut short", (self.end, end))

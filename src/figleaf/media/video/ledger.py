@@ -1,11 +1,11 @@
 """Notices bytes that a demuxer passed over: most skip a damaged stretch without a word."""
 
-from itertools import product
-from typing import BinaryIO
-
 from av.index import IndexEntries
 
+from figleaf.media.contents import Losses
 from figleaf.media.video.containers import VideoPacket
+from figleaf.media.video.framing import Bytes
+from figleaf.media.video.transport import examine
 
 # Bytes of framing and tables that may stand around a packet of ours, and around any other.
 _OVERHEAD = {
@@ -18,15 +18,18 @@ _OVERHEAD = {
 _FRAMING_SHARE = 1.12
 _AVI_CHUNK_HEADER = 8
 _MOST_PADDING = 32 << 20
-TS_PACKET_SIZES = (188, 192, 204)
+_LONGEST_TAIL = 1 << 20
 
 
 class ByteLedger:
     """Weighs the distance between a track's packets against all that was read between them."""
 
-    def __init__(self, container_format: str, file: BinaryIO) -> None:
+    def __init__(
+        self, container_format: str, file: Bytes, known_ids: set[int], losses: Losses
+    ) -> None:
         self._overhead = _OVERHEAD.get(container_format)
-        self._is_transport_stream, self._file = container_format == "mpegts", file
+        self._is_transport_stream = container_format == "mpegts"
+        self._file, self._known_ids, self._losses = file, known_ids, losses
         self._previous = 0
         self._accounted_to: float | None = None
 
@@ -39,7 +42,7 @@ class ByteLedger:
         lost = 0.0
         if is_ours and (position := packet.pos) is not None:
             lost = 0 if self._accounted_to is None else max(0, position - self._accounted_to)
-            if self._is_transport_stream and lost and self._is_padding(self._previous, position):
+            if lost and self.is_padding(self._previous, position):
                 lost = 0
             self._accounted_to = self._previous = position
         if self._accounted_to is not None:
@@ -49,14 +52,19 @@ class ByteLedger:
         # A counter that skipped says that bytes are gone from the file itself.
         return lost or (is_ours and packet.is_corrupt)
 
-    def _is_padding(self, start: int, end: int) -> bool:
-        """Whether these bytes are whole transport packets, each with its sync byte."""
-        position = self._file.tell()
-        self._file.seek(start)
-        data = self._file.read(min(end - start, _MOST_PADDING))
-        self._file.seek(position)
-        layouts = product(TS_PACKET_SIZES, (0, 4))
-        return any(not data[first::size].strip(b"\x47") for size, first in layouts)
+    def is_padding(self, start: int, end: int) -> bool:
+        if not self._is_transport_stream:
+            return False
+        found = examine(self._file.read(start, min(end - start, _MOST_PADDING)), self._known_ids)
+        if found == "video":
+            self._losses.add("a video track that begins in mid-file cannot be read")
+        return found == "padding"
+
+    def leaves_bytes_unread(self, furthest: int) -> bool:
+        """For formats that keep nothing after their last packet."""
+        if self._is_transport_stream:
+            return not self.is_padding(self._previous, self._file.size)
+        return self._file.size - furthest > _LONGEST_TAIL
 
 
 class AviLedger:
@@ -64,9 +72,6 @@ class AviLedger:
 
     def __init__(self, index: IndexEntries) -> None:
         self._index, self._next, self._shift = index, 0, 0
-
-    def forget_position(self) -> None:
-        pass  # an AVI is read without seeking
 
     def bytes_lost_before(self, packet: VideoPacket, is_ours: bool) -> float:
         """Also sets the packet's times from the index."""

@@ -10,9 +10,8 @@ from enum import Enum, auto
 from figleaf.media.sampling import MAX_SPARSE_GAP, SLACK, Grid, Marks, Sampling
 from figleaf.media.video.demuxing import Demuxer, TimedPacket
 
-REORDER_DEPTH = 17  # H.264 and HEVC hold back at most 16 frames
+_REORDER_DEPTH = 17  # H.264 and HEVC hold back at most 16 frames
 _KEY_FRAME_SPACING = 1.0  # in some codecs every frame is a key frame
-
 _STAND_IN_SECONDS = 0.13  # three frames at 24 a second
 
 
@@ -42,19 +41,18 @@ def on_grid(packets: Iterable[TimedPacket], grid: Grid, sampling: Sampling) -> I
             return timed, Need.ALWAYS
         if not (ticks := grid.ticks(time, times[after])):
             return timed, Need.NONE
-        has_stand_in = (
-            not is_anchor and anchors[1] - anchors[0] <= _STAND_IN_SECONDS + times[after] - time
-        )
-        return timed, Need.IF_SHARP if has_stand_in and not sampling.has_stop(
-            ticks
-        ) else Need.ALWAYS
+        reach = _STAND_IN_SECONDS + times[after] - time
+        has_stand_in = not is_anchor and anchors[1] - anchors[0] <= reach
+        if has_stand_in and not sampling.has_stop(ticks):
+            return timed, Need.IF_SHARP
+        return timed, Need.ALWAYS
 
     for timed in packets:
         waiting.append(timed)
         if not timed.packet.is_discard:
             bisect.insort(times, timed.time)
-        del times[: -4 * REORDER_DEPTH]
-        if len(waiting) > REORDER_DEPTH:
+        del times[: -4 * _REORDER_DEPTH]
+        if len(waiting) > _REORDER_DEPTH:
             yield choose(waiting.popleft())
     yield from map(choose, waiting)
 
@@ -86,13 +84,12 @@ def on_key_frames(
 
     def fill_up_to(time: float) -> Iterator[Choice]:
         while time - looked > longest_gap() + SLACK:
-            later = [
-                timed for timed in unsent if looked < timed.time < time and not timed.is_placeholder
-            ]
+            later = [timed for timed in unsent if looked < timed.time < time]
             if not later:
                 return
             goal = min(looked + longest_gap(), (looked + time) / 2)
             early = [timed for timed in later if timed.time <= goal]
+            early = [timed for timed in early if not timed.is_placeholder] or early
             yield from send_through(max(early, key=_time) if early else min(later, key=_time))
 
     key_time = -math.inf
