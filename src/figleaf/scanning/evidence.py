@@ -4,7 +4,7 @@ from figleaf.scanning.judge import Judge, Look
 from figleaf.timeline.scenes import STRONG, Run
 from figleaf.timeline.scoring import strength
 
-CHECK_INTERVAL = 0.3
+CHECK_INTERVAL = 0.15  # with fewer checks, one lucky frame can make a scene
 
 
 class Evidence:
