@@ -10,6 +10,7 @@ from io import BytesIO
 
 import simplejpeg
 from PIL import Image, ImageFile
+from PIL.JpegImagePlugin import JpegImageFile
 
 from figleaf.media.contents import Losses
 from figleaf.media.image.still import Still
@@ -24,7 +25,7 @@ def decode_jpeg(
     data: bytes, losses: Losses, load: Callable[[ImageFile.ImageFile, Losses], Image.Image]
 ) -> Still:
     """`load` is the lenient decoder, for whatever the strict one refuses."""
-    header = Image.open(BytesIO(data), formats=["JPEG"])
+    header = JpegImageFile(BytesIO(data))
 
     def at_scale(scale: float) -> Image.Image:
         width, height = (math.ceil(side * min(scale, 1)) for side in header.size)
@@ -33,7 +34,7 @@ def decode_jpeg(
         except ValueError as complaint:
             if _means_damage(str(complaint)):
                 losses.add(f"part of the picture is damaged: {complaint}")
-            lenient = Image.open(BytesIO(data), formats=["JPEG"])
+            lenient = JpegImageFile(BytesIO(data))
             lenient.draft(None, (width, height))
             return load(lenient, losses)
         image = Image.fromarray(pixels)
