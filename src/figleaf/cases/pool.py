@@ -141,6 +141,5 @@ class WorkerPool:
         elif not self._workers:  # one that never started would only fail again
             raise SetupError(f"no worker could start: the last one {fate}")
         if worker.entry is not None and self._provenance is not None:
-            failed = worker.entry._replace(problem=("error", f"the decoder {fate}"))
-            if refusal := failed.refusal(self._provenance):
-                yield worker.entry, refusal
+            reason = f"the decoder {fate}"
+            yield worker.entry, worker.entry.unjudged("error", reason, self._provenance)

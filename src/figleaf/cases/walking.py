@@ -20,9 +20,9 @@ class Entry(NamedTuple):
         return self.size + 100_000
 
     def refusal(self, provenance: Provenance) -> Result | None:
-        if self.problem is None:
-            return None
-        status, reason = self.problem
+        return None if self.problem is None else self.unjudged(*self.problem, provenance)
+
+    def unjudged(self, status: Status, reason: str, provenance: Provenance) -> Result:
         return Result(
             path=self.path, kind="other", status=status, reason=reason, provenance=provenance
         )

@@ -26,8 +26,8 @@ from figleaf.media.picture import Pixels
 
 Source = str | os.PathLike[str] | bytes | Pixels
 
-# A name never makes a file readable as something else. It only tells a broken picture,
-# which is an error, from a file that never held one, which is skipped.
+# These tell a broken picture, which is an error, from a file that never held one,
+# which is skipped.
 _IMAGE_SUFFIXES = "apng avif bmp gif heic heif jfif jp2 jpe jpeg jpg jxl png tga tif tiff webp"
 _VIDEO_SUFFIXES = "3g2 3gp asf avi flv m2ts m4v mkv mov mp4 mpeg mpg mxf ogv rm rmvb vob webm wmv"
 _KIND_BY_SUFFIX: dict[str, MediaKind] = {

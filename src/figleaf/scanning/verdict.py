@@ -13,14 +13,14 @@ from figleaf.scanning.stills import StillFindings
 from figleaf.timeline.grouping import merge
 from figleaf.timeline.scoring import rank_score
 
-_TIMES_IN_A_REASON = 3
+_ITEMS_IN_A_REASON = 3
 
 Fields = dict[str, Any]
 
 
 def image_verdict(stills: StillFindings, losses: Losses) -> Fields:
     if stills.size is None:
-        raise Unreadable("; ".join(losses.reasons[:3]) or "it holds no picture", "image")
+        raise Unreadable(_first_few(losses.reasons, "; ") or "it holds no picture", "image")
     return {
         "kind": "image",
         "width": stills.size[0],
@@ -94,5 +94,5 @@ def _reason(losses: Losses, missing: list[Span]) -> str | None:
 
 
 def _first_few(items: list[str], separator: str) -> str:
-    more = len(items) - _TIMES_IN_A_REASON
-    return separator.join(items[:_TIMES_IN_A_REASON]) + (f" and {more} more" if more > 0 else "")
+    more = len(items) - _ITEMS_IN_A_REASON
+    return separator.join(items[:_ITEMS_IN_A_REASON]) + (f" and {more} more" if more > 0 else "")

@@ -109,9 +109,11 @@ class Timeline:
         return merge(scenes, LONGEST_GAP, LEAST_SHARE)
 
     def _fills_most_of(self, run: Run, duration: float) -> bool:
+        if run.end - run.start <= duration / 2:
+            return False
         looks = self._looks_in((run.start, run.end))
         mean = np.average(looks.strengths, weights=looks.ends - looks.starts)
-        return run.end - run.start > duration / 2 and bool(mean >= 0)
+        return bool(mean >= 0)
 
     def glimpses(self, segments: list[Span]) -> list[Span]:
         """Hits that a second look upheld, but that are part of no scene."""
