@@ -169,5 +169,8 @@ def test_a_folder_gives_its_files_ranked(tmp_path):
     assert result.files[0].rank_score >= result.files[1].rank_score
     assert figleaf.scan(tmp_path).flagged is None
     Image.fromarray(CUP).save(tmp_path / "cup.png")
+    assert figleaf.scan(tmp_path).flagged is False
+    (tmp_path / "unopened.zip").write_bytes(b"PK\x03\x04" + bytes(99))
+    assert figleaf.scan(tmp_path).flagged is None
     (tmp_path / "broken.jpg").write_bytes(b"\xff\xd8\xff")
     assert (figleaf.scan(tmp_path).status, figleaf.scan(tmp_path).flagged) == ("partial", None)

@@ -111,12 +111,15 @@ class FolderResult(Result):
         if unread:
             status = "partial" if judged else "error"
             reason = f"{unread} of its {len(files)} files could not be read in full"
+        is_all_judged = status == "ok" and len(judged) == len(files)
+        if status == "ok" and not is_all_judged:
+            reason = f"{len(files) - len(judged)} of its {len(files)} files were skipped"
         return cls(
             path=path,
             kind="other",
             status=status,
             reason=reason,
-            flagged=any(file.flagged for file in files) or (False if status == "ok" else None),
+            flagged=any(file.flagged for file in files) or (False if is_all_judged else None),
             score=max((file.score or 0.0 for file in judged), default=None),
             severity=files[0].severity if files else 0,
             rank_score=files[0].rank_score if files else None,

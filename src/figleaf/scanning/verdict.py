@@ -41,8 +41,8 @@ def video_verdict(
     segments: list[Segment] = []
     glimpses: list[Segment] = []
     share = score = 0.0
-    for number, (record, track) in enumerate(seen):
-        found, glimpsed = record.findings(track.end, number)
+    for record, track in seen:
+        found, glimpsed = record.findings(track.end, tracks.index((record, track)))
         segments += found
         glimpses += glimpsed
         seconds = sum(segment.end - segment.start for segment in found)

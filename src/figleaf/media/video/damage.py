@@ -11,7 +11,8 @@ _HOLE_SECONDS = 0.25  # some packets hold only half a frame, or one that is neve
 
 
 class Damage:
-    def __init__(self) -> None:
+    def __init__(self, may_be_joined: bool) -> None:
+        self._may_be_joined = may_be_joined
         self._suspects: deque[float | None] = deque()
         self._expected: list[float] = []
         self._key_times: list[float] = []
@@ -25,6 +26,8 @@ class Damage:
         if timed.lost_since is not None:
             self._absent.append((timed.lost_since, timed.time))
             self._faults.append((timed.lost_since, timed.time - 2 * SLACK))
+        if packet.is_corrupt and not self._may_be_joined:
+            self.note_fault(timed.time)
         # Where recordings were joined, a counter skips just before a key frame and nothing is lost.
         self._suspects.append(timed.time if packet.is_corrupt else None)
         if timed.is_key:

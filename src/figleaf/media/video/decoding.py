@@ -45,7 +45,7 @@ def twin_of(codec: VideoCodecContext) -> VideoCodecContext:
 class Decoder:
     def __init__(self, codec: VideoCodecContext, demuxer: Demuxer, progress: Progress) -> None:
         self.codec, self._demuxer, self._progress = codec, demuxer, progress
-        self.damage = Damage()
+        self.damage = Damage(may_be_joined=demuxer.format == "mpegts")
         self.focus = Focus()
         codec.options = {"max_pixels": str(faults.MAX_FRAME_PIXELS)}
         # On one thread an error names its own packet, and concealment is the same every time.
