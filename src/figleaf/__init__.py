@@ -9,12 +9,13 @@ if TYPE_CHECKING:
     from figleaf.api import scan
     from figleaf.errors import PolicyError, SetupError
     from figleaf.policy import Policy
-    from figleaf.results import FolderResult, FoundObject, Result, Segment, rank
+    from figleaf.results import FolderResult, FoundObject, Passage, Result, Segment, rank
     from figleaf.scanning.scanner import Scanner
 
 __all__ = [
     "FolderResult",
     "FoundObject",
+    "Passage",
     "Policy",
     "PolicyError",
     "Result",
@@ -30,6 +31,7 @@ __all__ = [
 _HOMES = {
     "FolderResult": "results",
     "FoundObject": "results",
+    "Passage": "results",
     "Policy": "policy",
     "PolicyError": "errors",
     "Result": "results",

@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError, model_validator
 
 from figleaf.errors import PolicyError
 
@@ -23,6 +23,7 @@ _EXPECTED = {
     "threshold": "a number above 0 and at most 1",
     "thresholds": "a table of labels, each with a number above 0 and at most 1",
     "severity": "a table of one or more labels, each with a whole number from 1 to 4",
+    "text": "true or false",
 }
 
 
@@ -35,6 +36,8 @@ class Policy(BaseModel):
     threshold: Fraction | None = None
     thresholds: dict[str, Fraction] = {}
     severity: Annotated[dict[str, Severity], Field(min_length=1)] | None = None
+    text: StrictBool = True
+    """Whether a scan judges text files and subtitles."""
 
     @model_validator(mode="before")
     @classmethod
@@ -74,17 +77,31 @@ class Policy(BaseModel):
             cause = str(error)
         raise PolicyError(f"policy {os.fspath(path)}: {cause}")
 
+    @classmethod
+    def of(cls, given: "Policy | str | os.PathLike[str] | None") -> "Policy":
+        return given if isinstance(given, Policy) else cls() if given is None else cls.load(given)
+
     def for_model(
-        self, labels: Collection[str], severity: Mapping[str, int], threshold: float
+        self,
+        labels: Collection[str],
+        severity: Mapping[str, int],
+        threshold: float,
+        other_labels: Collection[str] = (),
     ) -> "Policy":
-        """This policy with a severity and a threshold spelled out for each label that counts."""
-        counted = _by_label(self.severity or severity, labels, "severity")
-        own = _by_label(self.thresholds, labels, "thresholds")
+        """This policy with a severity and a threshold spelled out for each label that counts.
+
+        A table of severities that names only `other_labels` leaves the model its own.
+        """
+        known = [*labels, *other_labels]
+        named = _by_label(self.severity or {}, known, "severity")
+        counted = {label: named[label] for label in named if label in labels} or dict(severity)
+        own = _by_label(self.thresholds, known, "thresholds")
         thresholds = {label: own.get(label, self.threshold or threshold) for label in counted}
-        return Policy(rule=self.rule, severity=counted, thresholds=thresholds)
+        return Policy(rule=self.rule, severity=counted, thresholds=thresholds, text=self.text)
 
     def sha256(self) -> str:
-        return hashlib.sha256(json.dumps(self.model_dump(), sort_keys=True).encode()).hexdigest()
+        fields = self.model_dump(exclude={"text"} if self.text else None)
+        return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
 
     def flags(self, share: float) -> bool:
         """Whether a video is flagged when its segments cover this share of its time."""

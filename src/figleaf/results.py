@@ -1,7 +1,7 @@
 """What a scan says about one input."""
 
 from collections.abc import Iterable
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -44,6 +44,20 @@ class Segment(Span):
     """Which of the file's video tracks holds it, from 0."""
 
 
+class Passage(_Record):
+    start: int
+    end: int
+    """Character offsets into the original."""
+    score: Score
+    severity: int
+    terms: list[str]
+    """The words that weighed most, heaviest first, with any disguise undone."""
+    start_time: float | None = None
+    end_time: float | None = None
+    track: int | None = None
+    """Which of a video's subtitle tracks holds it, from 0."""
+
+
 class Coverage(_Record):
     frames: int
     longest_gap: float
@@ -80,12 +94,16 @@ class Result(_Record):
     height: int | None = None
     duration: float | None = None
     flagged_share: Score | None = None
-    objects: list[FoundObject] = []
-    segments: list[Segment] = []
-    glimpses: list[Segment] = []
-    missing: list[Span] = []
+    # Factories, because pydantic would make a deep copy of [] for every result.
+    objects: list[FoundObject] = Field(default_factory=list)
+    segments: list[Segment] = Field(default_factory=list)
+    glimpses: list[Segment] = Field(default_factory=list)
+    passages: list[Passage] = Field(default_factory=list)
+    near_misses: list[Passage] = Field(default_factory=list)
+    """Passages that would flag a short text, but that chance explains in one this long."""
+    missing: list[Span] = Field(default_factory=list)
     """Times that are damaged or absent."""
-    not_assessed: list[str] = []
+    not_assessed: list[str] = Field(default_factory=list)
     coverage: Coverage | None = None
     provenance: Provenance
 
@@ -94,6 +112,13 @@ class Result(_Record):
         if self.flagged is False and self.status != "ok":
             raise ValueError(f"a result with status {self.status} cannot be clean")
         return self
+
+
+class JudgedRow(NamedTuple):
+    row: int
+    """From 1. The header and empty rows are not counted."""
+    id: str | int | float | None
+    result: Result
 
 
 class FolderResult(Result):
@@ -107,7 +132,7 @@ class FolderResult(Result):
         unread = sum(file.status in ("partial", "error") for file in files)
         judged = [file for file in files if file.score is not None]
         status: Status = "ok" if judged else "skipped"
-        reason = None if judged else "it holds no video or image"
+        reason = None if judged else "it holds nothing that can be judged"
         if unread:
             status = "partial" if judged else "error"
             reason = f"{unread} of its {len(files)} files could not be read in full"
@@ -123,7 +148,7 @@ class FolderResult(Result):
             score=max((file.score or 0.0 for file in judged), default=None),
             severity=files[0].severity if files else 0,
             rank_score=files[0].rank_score if files else None,
-            not_assessed=judged[0].not_assessed if judged else [],
+            not_assessed=list(dict.fromkeys(item for f in judged for item in f.not_assessed)),
             provenance=provenance,
             files=files,
         )
@@ -136,7 +161,7 @@ def rank_key(result: Result) -> tuple[bool, int, float, bool, bool, float, str]:
         -result.severity,
         float("inf") if result.rank_score is None else -result.rank_score,
         result.status not in ("partial", "error"),
-        not result.glimpses,
+        not (result.glimpses or result.near_misses),
         1.0 if result.score is None else -result.score,
         result.path or "",
     )

@@ -28,6 +28,11 @@ class Precision(StrEnum):
     F32 = "f32"
 
 
+class Search(StrEnum):
+    QUICK = "quick"
+    FULL = "full"
+
+
 Choice = TypeVar("Choice", bound=StrEnum)
 
 

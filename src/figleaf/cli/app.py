@@ -4,10 +4,24 @@ from typing import Annotated
 
 import typer
 
-from figleaf.settings import STALL_SECONDS, Effort, Precision, Runtime
+from figleaf.settings import STALL_SECONDS, Effort, Precision, Runtime, Search
 from figleaf.version import __version__
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+train = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+app.add_typer(train, name="train", help="Train a model on your own labelled data.")
+
+
+PolicyFile = Annotated[
+    str | None, typer.Option("--policy", metavar="FILE", help="A TOML file that says what counts.")
+]
+Models = Annotated[
+    list[str] | None,
+    typer.Option("--model", metavar="DIR", help="A text model to use in place of the shipped one."),
+]
+FailIfFlagged = Annotated[
+    bool, typer.Option("--fail-if-flagged", help="Exit with 3 unless every input is clean.")
+]
 
 
 def _print_version(asked: bool) -> None:
@@ -32,9 +46,8 @@ def scan(
     as_json: Annotated[
         bool, typer.Option("--json", help="Write one result a line, as each finishes.")
     ] = False,
-    policy: Annotated[
-        str | None, typer.Option(metavar="FILE", help="A TOML file that says what counts.")
-    ] = None,
+    policy: PolicyFile = None,
+    models: Models = None,
     effort: Annotated[
         Effort | None,
         typer.Option(
@@ -47,9 +60,7 @@ def scan(
             metavar="N|all", help="Scan thoroughly, at this rate in place of 12 a second."
         ),
     ] = None,
-    fail_if_flagged: Annotated[
-        bool, typer.Option("--fail-if-flagged", help="Exit with 3 unless every input is clean.")
-    ] = False,
+    fail_if_flagged: FailIfFlagged = False,
     workers: Annotated[
         int | None,
         typer.Option(min=1, metavar="N", help="Files to scan at once. [default: one a core]"),
@@ -70,13 +81,14 @@ def scan(
         ),
     ] = STALL_SECONDS,
 ) -> None:
-    """Scan videos, images and folders, and rank what is found.
+    """Scan videos, images, text files and folders, and rank what is found.
 
     Exit status: 0 if every input was read or skipped, 1 if one was not, 2 for a wrong call.
     """
     from figleaf.cli.scan import run_scan
 
     settings = {
+        "model": models,
         "effort": effort,
         "fps": fps,
         "device": device,
@@ -86,3 +98,80 @@ def scan(
     raise typer.Exit(
         run_scan(paths, policy, settings, workers, stall_timeout, as_json, fail_if_flagged)
     )
+
+
+@app.command()
+def text(
+    file: Annotated[
+        str, typer.Argument(metavar="FILE", help="CSV, TSV or JSON Lines; - for standard input.")
+    ],
+    column: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="The column that holds the text. [default: text; each line of - or a .txt file]",
+        ),
+    ] = None,
+    id_column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A column to copy into each result.")
+    ] = None,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Write one result a line, in the input's order.")
+    ] = False,
+    policy: PolicyFile = None,
+    models: Models = None,
+    fail_if_flagged: FailIfFlagged = False,
+) -> None:
+    """Judge each row of a table, or each line of standard input.
+
+    Exit status: 0 if every row was read or skipped, 1 if one was not, 2 for a wrong call.
+    """
+    from figleaf.cli.text import run_text
+
+    raise typer.Exit(
+        run_text(file, column, id_column, policy, models or [], as_json, fail_if_flagged)
+    )
+
+
+@train.command("text")
+def train_text(
+    labels: Annotated[
+        str,
+        typer.Argument(
+            metavar="LABELS",
+            help="A table with the columns text and label (1 or 0), a folder of such tables, "
+            "or a folder with positive/ and negative/.",
+        ),
+    ],
+    out: Annotated[str, typer.Option(metavar="DIR", help="The model folder to write.")],
+    search: Annotated[
+        Search,
+        typer.Option(
+            "--grid",
+            case_sensitive=False,
+            help="quick tries the linear classifiers on counted words; full, the whole grid.",
+        ),
+    ] = Search.QUICK,
+    encoder: Annotated[
+        str | None,
+        typer.Option(
+            metavar="multilingual|NAME|DIR",
+            help="Read texts with a sentence encoder from the Hugging Face hub or a folder.",
+        ),
+    ] = None,
+    language: Annotated[
+        str | None,
+        typer.Option(metavar="CODE", help="Of the texts, such as de. [default: detected]"),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, max=2**31, metavar="N")] = 0,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Write the table as one JSON object a line.")
+    ] = False,
+) -> None:
+    """Compare encoders and classifiers by five-fold cross-validation, and save the best.
+
+    Exit status: 0 if every row was used, 1 if one was left out, 2 if no model was written.
+    """
+    from figleaf.cli.train_text import run_training
+
+    raise typer.Exit(run_training(labels, out, search, encoder, language, seed, as_json))

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 from figleaf.media.picture import Picture
 from figleaf.media.sampling import Focus, Frame, Sampling
+from figleaf.media.text.passages import Excerpt
 
 Progress = Callable[[float], None]
 """Called often, with the share of the input that has been read."""
@@ -45,6 +46,13 @@ class Track(Protocol):
         """Call it once every stretch has been read, to complete the losses."""
 
 
+class Script(NamedTuple):
+    """One run of text: a text file's, or a subtitle track's."""
+
+    excerpts: Iterable[Excerpt]
+    track: int | None = None
+
+
 @dataclass
 class Contents:
     """Read it once, in order: each part may use the open file. `losses` fills as it is read."""
@@ -53,3 +61,7 @@ class Contents:
     stills: Iterable[tuple[int, Picture]]
     """Numbered pages of an image, or the cover pictures of a video."""
     losses: Losses
+    scripts: Iterable[Script] = ()
+    is_text: bool = False
+    subtitle_tracks: int = 0
+    """Counting those that are made of pictures, which give no script."""

@@ -1,4 +1,4 @@
-"""Why an input gives no pictures, and the limits past which it is refused."""
+"""Why an input gives nothing to judge, and the limits past which it is refused."""
 
 from typing import Literal
 
@@ -8,16 +8,18 @@ MAX_PAGES = 10_000
 MAX_TRACKS = 32
 MAX_ANIMATION_FRAMES = 100_000
 MAX_TOTAL_PIXELS = 20_000_000_000  # over all the pages or frames of one image file
+MAX_MARKUP_BYTES = 64_000_000  # plain text is streamed, and has no limit
+MAX_ROW_CHARACTERS = 4_000_000
 
-MediaKind = Literal["video", "image", "other"]
+MediaKind = Literal["video", "image", "text", "other"]
 
 
 class NotMedia(Exception):
-    """There is no picture here to judge."""
+    """There is nothing here to judge."""
 
 
 class Unreadable(Exception):
-    """There should be pictures here, and they cannot be read."""
+    """There should be something to judge here, and it cannot be read."""
 
     def __init__(self, reason: str, kind: MediaKind) -> None:
         super().__init__(reason)

@@ -1,6 +1,7 @@
 """Tells files apart by content, and hands each to its reader."""
 
 import os
+import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,6 +24,8 @@ from figleaf.media.faults import (
 from figleaf.media.image.files import open_image
 from figleaf.media.image.still import still_from_array
 from figleaf.media.picture import Pixels
+from figleaf.media.text.decoding import looks_like_text
+from figleaf.media.text.files import open_text
 
 Source = str | os.PathLike[str] | bytes | Pixels
 
@@ -36,6 +39,13 @@ _KIND_BY_SUFFIX: dict[str, MediaKind] = {
 }
 _MAY_HOLD_VIDEO = ("video/", "audio/", "application/x-shockwave-flash")
 _SIGNATURE_BYTES = 8192
+_STRAY_CONTROL_SHARE = 0.02
+# These may begin with nothing but printable bytes. Shorter signatures, such as "BM", begin prose.
+_PRINTABLE_FORMATS = re.compile(
+    rb"P[1-7Ff]\s+(?:#|\d+\s+\d|WIDTH)|YUV4MPEG2 |\s*%PDF-|%!PS|\{\\rtf|!<arch>|/\* XPM"
+    rb"|\x89PNG|GIF8[79]a|\xff\xd8\xff"
+    rb"|#EXTM3U|ffconcat "  # a playlist would pass for a clean video
+)
 
 
 @contextmanager
@@ -70,6 +80,9 @@ def _open_file(file: BinaryIO, suffix: str, progress: Progress) -> Contents:
     named = _KIND_BY_SUFFIX.get(suffix)
     if not head:
         raise Unreadable("the file is empty", named) if named else NotMedia("the file is empty")
+    may_be_text = not named and not _PRINTABLE_FORMATS.match(head)
+    if may_be_text and looks_like_text(head):
+        return open_text(file, progress)
     mime: str = filetype.guess_mime(head) or ""
     # Two formats that content cannot tell: bare Motion JPEG looks like one JPEG, TGA like nothing.
     motion_jpeg = mime == "image/jpeg" and suffix in ("mjpeg", "mjpg")
@@ -81,7 +94,7 @@ def _open_file(file: BinaryIO, suffix: str, progress: Progress) -> Contents:
             raise Unreadable(f"damaged or unsupported image ({mime})", "image")
     if mime and not mime.startswith(_MAY_HOLD_VIDEO) and not motion_jpeg:
         # FFmpeg would take some programs and archives for bare video streams.
-        raise NotMedia(f"not a video or image ({mime})")
+        raise NotMedia(f"not a video, image or text ({mime})")
     from figleaf.media.video.files import open_video  # a scan of photos never loads FFmpeg
 
     try:
@@ -94,4 +107,6 @@ def _open_file(file: BinaryIO, suffix: str, progress: Progress) -> Contents:
         if named:
             reason = f"named .{suffix}, but its content is no {named} that can be read"
             raise Unreadable(reason, named) from error
-        raise NotMedia("not a video or image") from error
+        if may_be_text and looks_like_text(head, _STRAY_CONTROL_SHARE):
+            return open_text(file, progress)
+        raise NotMedia("not a video, image or text") from error

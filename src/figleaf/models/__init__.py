@@ -1,4 +1,4 @@
-"""Pixels to scores and boxes."""
+"""Pixels and text to scores."""
 
 import os
 

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from figleaf.errors import SetupError
 from figleaf.models.cards import DetectorCard
 from figleaf.models.network import Floats, Output
+from figleaf.models.onnx_session import CPU, Provider, open_session
 
 _CUDA = "CUDAExecutionProvider"
 
@@ -16,13 +17,8 @@ class OnnxNetwork:
     precision = "f32"
 
     def __init__(self, card: DetectorCard, gpu: int | None) -> None:
-        options = ort.SessionOptions()
-        options.intra_op_num_threads = 1  # callers bring their own threads
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        provider = ("CPUExecutionProvider", {}) if gpu is None else _cuda_provider(gpu)
-        self._session = ort.InferenceSession(
-            card.path, options, providers=[provider], enable_fallback=False
-        )
+        provider = CPU if gpu is None else _cuda_provider(gpu)
+        self._session = open_session(card.path, provider)
         if provider[0] not in self._session.get_providers():
             raise SetupError(f"device cuda:{gpu} did not start: are CUDA and cuDNN installed?")
         self._input = self._session.get_inputs()[0].name
@@ -34,7 +30,7 @@ class OnnxNetwork:
         return Output(peaks, (lambda: anchors) if (peaks >= thresholds).any() else None)
 
 
-def _cuda_provider(gpu: int) -> tuple[str, dict[str, str]]:
+def _cuda_provider(gpu: int) -> Provider:
     if _CUDA not in ort.get_available_providers():
         raise SetupError(
             "device cuda is not available: it needs the onnxruntime-gpu package "

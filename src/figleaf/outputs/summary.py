@@ -1,5 +1,6 @@
 """The running totals of a scan, and its closing lines."""
 
+import time
 from collections import Counter
 from typing import Literal
 
@@ -23,11 +24,12 @@ def outcome(result: Result) -> Outcome:
         return "flagged"
     if result.status != "ok":
         return result.status
-    return "glimpse" if result.glimpses else "clean"
+    return "glimpse" if result.glimpses or result.near_misses else "clean"
 
 
 class Summary:
-    def __init__(self) -> None:
+    def __init__(self, noun: str) -> None:
+        self.noun, self._began = noun, time.monotonic()
         self.outcomes: Counter[Outcome] = Counter()
         self.unread = 0
         self._video_seconds = 0.0
@@ -42,18 +44,19 @@ class Summary:
     def add(self, result: Result) -> None:
         self.outcomes[outcome(result)] += 1
         self.unread += result.status in ("partial", "error")
-        self._effort = result.provenance.effort
-        self._not_assessed |= dict.fromkeys(result.not_assessed)
+        if result.not_assessed:
+            self._not_assessed |= dict.fromkeys(result.not_assessed)
         if result.duration and result.coverage:
+            self._effort = result.provenance.effort
             self._video_seconds += result.duration
             self._longest_gap = max(self._longest_gap, result.coverage.longest_gap)
 
-    def lines(self, seconds: float) -> list[str]:
+    def lines(self) -> list[str]:
         counts = [f"{n:,} {name}" for key, name in _NAMES.items() if (n := self.outcomes[key])]
-        files = counted(self.outcomes.total(), "file")
-        lines = [f"{files} in {seconds:.1f} s{': ' if counts else ''}{', '.join(counts)}."]
+        total, seconds = counted(self.outcomes.total(), self.noun), time.monotonic() - self._began
+        lines = [f"{total} in {seconds:.1f} s{': ' if counts else ''}{', '.join(counts)}."]
         if partly := self.unread - self.outcomes["partial"] - self.outcomes["error"]:
-            lines.append(f"{counted(partly, 'flagged file')} could only be partly read.")
+            lines.append(f"{counted(partly, f'flagged {self.noun}')} could only be partly read.")
         if self._video_seconds:
             lines.append(
                 f"{clock(self._video_seconds)} of video at effort {self._effort}; "

@@ -10,11 +10,11 @@ from rich.text import Text
 
 from figleaf.outputs.summary import Outcome, outcome
 from figleaf.outputs.wording import clock, counted, printable
-from figleaf.results import FoundObject, Result, rank
+from figleaf.results import FoundObject, Passage, Result, Span, rank
 
 MOST_QUIET_ROWS = 100  # of clean files, and of skipped ones
 _CELLS = 20
-_STYLES: dict[Outcome, str] = {
+STYLES: dict[Outcome, str] = {
     "flagged": "bold red",
     "partial": "yellow",
     "error": "yellow",
@@ -34,7 +34,7 @@ class RankedTable:
     """Keeps every finding and failure, and of the rest only as many as it will show."""
 
     def __init__(self) -> None:
-        self._rows: dict[Outcome, list[Result]] = {key: [] for key in _STYLES}
+        self._rows: dict[Outcome, list[Result]] = {key: [] for key in STYLES}
         self._hidden: Counter[Outcome] = Counter()
 
     def add(self, result: Result) -> None:
@@ -54,10 +54,9 @@ class RankedTable:
         if not results:
             return
         marks = {
-            key: Text(pair[console.options.ascii_only], _STYLES[key])
-            for key, pair in _MARKS.items()
+            key: Text(pair[console.options.ascii_only], STYLES[key]) for key, pair in _MARKS.items()
         }
-        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        table = plain_table()
         table.add_column("Verdict", no_wrap=True, min_width=7)
         table.add_column("Sev", justify="right", no_wrap=True, min_width=3)
         table.add_column("Score", justify="right", no_wrap=True, min_width=5)
@@ -67,7 +66,7 @@ class RankedTable:
             details = [_timeline(result, marks)] if result.duration else []
             details += [Text(printable(line)) for line in _findings(result)]
             table.add_row(
-                Text(outcome(result), _STYLES[outcome(result)]),
+                Text(outcome(result), STYLES[outcome(result)]),
                 str(result.severity or ""),
                 "" if result.score is None else f"{result.score:.2f}",
                 Text(printable(result.path or "")),
@@ -85,13 +84,38 @@ class RankedTable:
             console.print(f"Not listed: {counted(number, f'more {key} file')}; --json lists all.")
 
 
+def plain_table() -> Table:
+    return Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+
+
+def passage_lines(result: Result) -> list[str]:
+    lines = []
+    for passages, noun in ((result.passages, "passage"), (result.near_misses, "doubtful passage")):
+        if passages:
+            worst = max(passages, key=lambda passage: passage.score)
+            place = f"characters {worst.start}-{worst.end}"
+            if worst.start_time is not None and worst.end_time is not None:
+                place = _times(worst.start_time, worst.end_time)
+            terms = f": {', '.join(worst.terms)}" if worst.terms else ""
+            lines.append(_where(len(passages), noun, place) + terms)
+    return lines
+
+
+def _times(start: float, end: float) -> str:
+    return f"{clock(start)}-{clock(math.ceil(end))}"
+
+
+def _where(count: int, noun: str, place: str) -> str:
+    return f"{noun} at {place}" if count == 1 else f"{counted(count, noun)}, worst at {place}"
+
+
 def _timeline(result: Result, marks: dict[Outcome, Text]) -> Text:
     duration = result.duration or 1.0
     cells = [Text(marks["clean"].plain, "dim")] * _CELLS
     layers = (
         ("partial", result.missing),
-        ("glimpse", result.glimpses),
-        ("flagged", result.segments),
+        ("glimpse", [*result.glimpses, *_timed(result.near_misses)]),
+        ("flagged", [*result.segments, *_timed(result.passages)]),
     )
     for key, spans in layers:
         for span in spans:
@@ -101,22 +125,23 @@ def _timeline(result: Result, marks: dict[Outcome, Text]) -> Text:
     return Text("").join([*cells, Text(f" {clock(duration)}")])
 
 
+def _timed(passages: list[Passage]) -> list[Span]:
+    return [Span(start=cue.start_time or 0, end=cue.end_time or 0) for cue in passages]
+
+
 def _findings(result: Result) -> list[str]:
     lines = []
     for spans, noun in ((result.segments, "segment"), (result.glimpses, "glimpse")):
         if spans:
             worst = max(spans, key=lambda span: (span.severity, span.rank_score))
-            times = f"{clock(worst.start)}-{clock(math.ceil(worst.end))}"
-            where = (
-                f"{noun} at {times}"
-                if len(spans) == 1
-                else f"{counted(len(spans), noun)}, worst at {times}"
-            )
+            where = _where(len(spans), noun, _times(worst.start, worst.end))
             lines.append(f"{where}: {_labels(worst.objects)}")
     if result.objects:
         lines.append(
             ("cover picture: " if result.kind == "video" else "") + _labels(result.objects)
         )
+    prefix = "subtitles: " if result.kind == "video" else ""
+    lines += [prefix + line for line in passage_lines(result)]
     if result.segments and result.flagged is False:
         lines.append(f"{result.flagged_share:.0%} of its time, too little for the policy's rule")
     return [*lines, result.reason] if result.reason else lines

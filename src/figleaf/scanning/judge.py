@@ -11,6 +11,7 @@ from figleaf.media.picture import Area, Picture
 from figleaf.media.views import View, first_views, view_of
 from figleaf.models.detector import NOISE, Anchors, Detector
 from figleaf.models.network import Floats
+from figleaf.models.text.card import LABEL
 from figleaf.policy import Policy
 from figleaf.results import FoundObject
 from figleaf.timeline.scoring import strength
@@ -53,7 +54,7 @@ class Judge:
     def __init__(self, detector: Detector, policy: Policy) -> None:
         self.detector = detector
         card = detector.card
-        self.policy = policy.for_model(card.labels, card.severity, card.threshold)
+        self.policy = policy.for_model(card.labels, card.severity, card.threshold, [LABEL])
         self._severity = self.policy.severity or {}
         limits = [self.policy.thresholds.get(label, np.inf) for label in card.labels]
         self._thresholds = np.array(limits, np.float32)

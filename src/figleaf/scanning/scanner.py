@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Iterable, Sequence
 
 from figleaf.media.contents import Contents, Progress
 from figleaf.media.faults import NotMedia, Unreadable, describe
@@ -14,8 +15,11 @@ from figleaf.policy import Policy
 from figleaf.results import ModelId, Provenance, Result
 from figleaf.scanning.judge import Judge
 from figleaf.scanning.stills import scan_stills
+from figleaf.scanning.tally import TextFindings
+from figleaf.scanning.text_verdict import Fields, gap_reason, text_verdict
+from figleaf.scanning.texts import ModelRef, TextJudge
 from figleaf.scanning.tracks import scan_track
-from figleaf.scanning.verdict import Fields, image_verdict, video_verdict
+from figleaf.scanning.verdict import image_verdict, video_verdict
 from figleaf.settings import Effort, Precision, Runtime, choose, effort_and_rate, usable_cores
 from figleaf.version import __version__
 
@@ -24,9 +28,9 @@ _MOST_THREADS = 8  # each holds a decoder and its frames
 
 
 class Scanner:
-    """Loads the model once, then judges any number of inputs, from any number of threads.
+    """Loads the models once, then judges any number of inputs, from any number of threads.
 
-    Raises `SetupError` if a setting, the policy or the device cannot be used.
+    Raises `SetupError` if a setting, the policy, a model or the device cannot be used.
     """
 
     def __init__(
@@ -34,14 +38,15 @@ class Scanner:
         policy: Policy | str | os.PathLike[str] | None = None,
         effort: str | None = None,
         *,
+        model: ModelRef | Sequence[ModelRef] | None = None,
         fps: float | str | None = None,
         device: str = "cpu",
         runtime: str = Runtime.AUTO,
         precision: str = Precision.AUTO,
     ) -> None:
         self.effort, rate = effort_and_rate(effort, fps)
-        if not isinstance(policy, Policy):
-            policy = Policy() if policy is None else Policy.load(policy)
+        policy = Policy.of(policy)
+        self._text_judge = TextJudge(policy, model, self.effort)
         self.threads = min(usable_cores(), _MOST_THREADS)
         card = default_detector()
         network = load_network(
@@ -68,15 +73,21 @@ class Scanner:
     ) -> Result:
         """Judges a file's path, a file's bytes, or an RGB array. A bad input never raises.
 
-        `progress` is called often with the share that has been read. `threads` limits the cores
-        that a video takes; the result is the same at any number.
+        A string is a path: `scan_text` judges the string itself. `progress` is called often with
+        the share that has been read. `threads` limits the cores that a video takes; the result is
+        the same at any number.
         """
         path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
         fields: Fields = {"kind": "other", "status": "error"}
         try:
             with open_source(source, progress or _ignore) as contents:
-                fields["kind"] = "video" if contents.tracks else "image"
-                fields = self._judge_contents(contents, min(threads or self.threads, self.threads))
+                if contents.is_text:
+                    fields["kind"] = "text"
+                    fields = self._judge_text(contents)
+                else:
+                    fields["kind"] = "video" if contents.tracks else "image"
+                    threads = min(threads or self.threads, self.threads)
+                    fields = self._judge_pictures(contents, threads)
         except NotMedia as why:
             fields |= {"status": "skipped", "reason": str(why)}
         except Unreadable as why:
@@ -85,18 +96,60 @@ class Scanner:
             fields["reason"] = f"cannot be read: {describe(error)}"
         except Exception as error:  # whatever one file provokes, it costs only that file
             fields["reason"] = f"cannot be judged: {type(error).__name__}: {error}"
-        not_assessed = list(self._judge.detector.card.not_assessed)
-        return Result(path=path, not_assessed=not_assessed, provenance=self.provenance, **fields)
+        if fields["kind"] == "text":
+            return Result(path=path, provenance=self._text_judge.provenance, **fields)
+        not_assessed = [*self._judge.detector.card.not_assessed, *fields.pop("not_assessed", ())]
+        fields.setdefault("provenance", self.provenance)
+        return Result(path=path, not_assessed=not_assessed, **fields)
 
-    def _judge_contents(self, contents: Contents, threads: int) -> Fields:
+    def scan_text(self, text: str) -> Result:
+        return self.scan_texts([text])[0]
+
+    def scan_texts(self, texts: Iterable[str]) -> list[Result]:
+        """In order, and many times faster than one by one."""
+        if isinstance(texts, str):
+            raise TypeError("scan_texts takes many strings; scan_text takes one")
+        items, judge = list(texts), self._text_judge
+        # A column of a data frame has None or NaN in its empty cells.
+        results = judge.judge_strings([item if isinstance(item, str) else "" for item in items])
+        return [
+            result
+            if isinstance(item, str)
+            else judge.failure(f"not a string: {type(item).__name__}")
+            for item, result in zip(items, results, strict=True)
+        ]
+
+    def _judge_text(self, contents: Contents) -> Fields:
+        if not self._judge.policy.text:
+            raise NotMedia("text, which the policy leaves out")
+        [script] = contents.scripts
+        return text_verdict(self._text_judge.judge_script(*script), contents.losses.reasons)
+
+    def _judge_pictures(self, contents: Contents, threads: int) -> Fields:
         tracks = [
             (scan_track(track, self._sampling, self._judge, threads), track)
             for track in contents.tracks
         ]
         stills = scan_stills(contents.stills, self._judge)
-        if tracks:
-            return video_verdict(tracks, stills, contents.losses, self._judge.policy)
-        return image_verdict(stills, contents.losses)
+        if not tracks:
+            return image_verdict(stills, contents.losses)
+        subtitles, unjudged = self._judge_subtitles(contents)
+        fields = video_verdict(tracks, stills, subtitles, contents.losses, self._judge.policy)
+        if subtitles:
+            models = [*self.provenance.models, *self._text_judge.provenance.models]
+            fields["provenance"] = self.provenance.model_copy(update={"models": models})
+        return fields | {"not_assessed": unjudged}
+
+    def _judge_subtitles(self, contents: Contents) -> tuple[list[TextFindings], list[str]]:
+        """The findings, and what was not assessed."""
+        if not self._judge.policy.text:
+            return [], ["subtitles"] if contents.subtitle_tracks else []
+        findings = []
+        for script in contents.scripts:
+            findings.append(found := self._text_judge.judge_script(*script))
+            if found.gap:
+                contents.losses.add(f"subtitle track {script.track}: {gap_reason(found.gap)}")
+        return findings, ["picture subtitles"] if len(findings) < contents.subtitle_tracks else []
 
 
 def _ignore(share: float) -> None:

@@ -1,7 +1,5 @@
 """Adds up what was found in a file, and what was lost, to its result."""
 
-from typing import Any
-
 import numpy as np
 
 from figleaf.media.contents import Losses, Track
@@ -10,12 +8,12 @@ from figleaf.policy import Policy
 from figleaf.results import Coverage, Segment, Span
 from figleaf.scanning.record import Record
 from figleaf.scanning.stills import StillFindings
+from figleaf.scanning.tally import TextFindings
+from figleaf.scanning.text_verdict import Fields, worst_of
 from figleaf.timeline.grouping import merge
 from figleaf.timeline.scoring import rank_score
 
 _ITEMS_IN_A_REASON = 3
-
-Fields = dict[str, Any]
 
 
 def image_verdict(stills: StillFindings, losses: Losses) -> Fields:
@@ -31,7 +29,11 @@ def image_verdict(stills: StillFindings, losses: Losses) -> Fields:
 
 
 def video_verdict(
-    tracks: list[tuple[Record, Track]], stills: StillFindings, losses: Losses, policy: Policy
+    tracks: list[tuple[Record, Track]],
+    stills: StillFindings,
+    subtitles: list[TextFindings],
+    losses: Losses,
+    policy: Policy,
 ) -> Fields:
     seen = [(record, track) for record, track in tracks if record.looks]
     if len(seen) < len(tracks):
@@ -48,7 +50,11 @@ def video_verdict(
         seconds = sum(segment.end - segment.start for segment in found)
         share = max(share, min(1.0, seconds / max(round(track.end, 3), 0.001)))
         score = max(score, record.timeline.peak_score(), *(segment.score for segment in found))
-    flagged = bool(stills.objects) or (bool(segments) and policy.flags(round(share, 6)))
+    passages = [passage for text in subtitles for passage in text.passages]
+    score = max(score, stills.score, *(text.score or 0.0 for text in subtitles))
+    flagged = bool(stills.objects or passages) or (bool(segments) and policy.flags(round(share, 6)))
+    findings = [(segment.severity, segment.rank_score) for segment in segments]
+    findings += [worst_of(passages)] if passages else []
     records = [record for record, _ in seen]
     return {
         "kind": "video",
@@ -58,20 +64,26 @@ def video_verdict(
         "flagged_share": round(share, 4),
         "segments": sorted(segments, key=lambda segment: segment.start),
         "glimpses": sorted(glimpses, key=lambda glimpse: glimpse.start),
+        "passages": passages,
+        "near_misses": [passage for text in subtitles for passage in text.near_misses],
         "coverage": Coverage(
             frames=sum(record.looks for record in records),
             longest_gap=round(max(record.longest_gap(track.end) for record, track in seen), 3),
         ),
-        **_judgement(flagged, max(score, stills.score), segments, stills, losses),
+        **_judgement(flagged, score, findings, stills, losses),
     }
 
 
 def _judgement(
-    flagged: bool, score: float, segments: list[Segment], stills: StillFindings, losses: Losses
+    flagged: bool,
+    score: float,
+    findings: list[tuple[int, float]],
+    stills: StillFindings,
+    losses: Losses,
 ) -> Fields:
-    findings = [(segment.severity, segment.rank_score) for segment in segments]
-    findings += [(item.severity, rank_score(np.array([item.score]))) for item in stills.objects]
-    severity, rank = max(findings, default=(0, None))
+    """`findings` are the severities and rank scores of all but the stills."""
+    objects = [(item.severity, rank_score(np.array([item.score]))) for item in stills.objects]
+    severity, rank = max(findings + objects, default=(0, None))
     missing = [Span(start=round(a, 3), end=round(b, 3)) for a, b in merge(losses.spans, 0.001)]
     return {
         "status": "partial" if losses.reasons else "ok",

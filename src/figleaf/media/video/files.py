@@ -1,4 +1,4 @@
-"""Video files: their tracks and cover pictures."""
+"""Video files: their tracks, subtitles and cover pictures."""
 
 from collections.abc import Iterator
 from io import BytesIO
@@ -14,6 +14,7 @@ from figleaf.media.faults import NotMedia, UnknownContainer, Unreadable, describ
 from figleaf.media.image.files import open_image
 from figleaf.media.picture import Picture
 from figleaf.media.video.containers import open_container
+from figleaf.media.video.subtitles import read_tracks, text_tracks
 from figleaf.media.video.track import VideoTrack
 
 
@@ -32,12 +33,15 @@ def open_video(file: BinaryIO, progress: Progress, container_format: str | None)
                 raise Unreadable("no video track was found", "video")
         raise NotMedia("sound only")
     refuse_over(faults.MAX_TRACKS, len(streams), "video tracks", "video")
+    subtitles, subtitle_count = text_tracks(container), len(container.streams.subtitles)
     source, losses = _Source(file, container, container_format), Losses()
     tracks: list[Track] = [
         VideoTrack(source.take, file, index, losses, _share_of(progress, number, len(moving)))
         for number, index in enumerate(moving)
     ]
-    return Contents(tracks, _covers(source, covers, losses), losses)
+    scripts = read_tracks(source.take, subtitles, losses, lambda: progress(1.0))
+    stills = _covers(source, covers, losses)
+    return Contents(tracks, stills, losses, scripts, subtitle_tracks=subtitle_count)
 
 
 def _share_of(progress: Progress, number: int, count: int) -> Progress:

@@ -1,0 +1,34 @@
+"""What the commands share: exit statuses, and the two output streams."""
+
+import io
+import sys
+
+from rich.console import Console
+
+from figleaf.outputs.summary import Summary
+from figleaf.outputs.wording import printable
+
+UNREAD, WRONG_CALL, NOT_CLEAN, INTERRUPTED = 1, 2, 3, 130
+MOST_MESSAGES = 100  # about bad rows; the rest are counted
+_UNWRAPPED = 10_000  # columns, so that a name in a saved table stays on one line
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+def table_console() -> Console:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show
+    return Console(highlight=False, width=None if sys.stdout.isatty() else _UNWRAPPED)
+
+
+def conclude(summary: Summary, interrupted: bool, fail_if_flagged: bool) -> int:
+    for line in summary.lines():
+        say(line)
+    if interrupted:
+        say(f"Interrupted: any other {summary.noun}s were not judged.")
+        return INTERRUPTED
+    if fail_if_flagged and not summary.all_clean:
+        return NOT_CLEAN
+    return UNREAD if summary.unread else 0

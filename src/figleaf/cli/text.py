@@ -1,0 +1,39 @@
+"""`figleaf text`."""
+
+from figleaf.cli.console import MOST_MESSAGES, WRONG_CALL, conclude, say, table_console
+from figleaf.errors import SetupError
+from figleaf.outputs.jsonl import RowLines
+from figleaf.outputs.rows import RankedRows
+from figleaf.outputs.summary import Summary
+from figleaf.policy import Policy
+from figleaf.scanning.rows import scan_rows
+from figleaf.scanning.texts import TextJudge
+
+
+def run_text(
+    path: str,
+    column: str | None,
+    id_column: str | None,
+    policy_file: str | None,
+    models: list[str],
+    as_json: bool,
+    fail_if_flagged: bool,
+) -> int:
+    summary, table = Summary("row"), RankedRows()
+    keep = RowLines().print if as_json else table.add
+    interrupted = False
+    try:
+        judge = TextJudge(Policy.of(policy_file), models)
+        for rows in scan_rows(judge, path, column, id_column):
+            keep(rows)
+            for row, _, result in rows:
+                summary.add(result)
+                if result.status == "error" and summary.outcomes["error"] <= MOST_MESSAGES:
+                    say(f"figleaf: {path}: row {row}: {result.reason}")
+    except SetupError as error:
+        say(f"figleaf: {error}")
+        return WRONG_CALL
+    except KeyboardInterrupt:
+        interrupted = True
+    table.print(table_console())
+    return conclude(summary, interrupted, fail_if_flagged)

@@ -1,0 +1,1 @@
+"""Bytes to passages of text, each with its place in the original."""

@@ -1,0 +1,65 @@
+"""The words of HTML and XML.
+
+The standard parser gives no offsets for attributes, and takes quadratic time on unclosed tags.
+"""
+
+import html
+import re
+from collections.abc import Iterator
+
+from figleaf.media.contents import Losses
+from figleaf.media.text.passages import Excerpt, Transcript
+
+_START = re.compile(
+    r"\s*<(?:\?xml|!--)|\s*<[a-z][^<>]*>.*?</[a-z]|.{0,1000}?<(?:!doctype html|html|body)[\s>]",
+    re.IGNORECASE | re.DOTALL,
+)
+_TAG = re.compile(
+    r"""<(?P<closes>/?)(?P<name>[a-zA-Z][^\s/<>]*+)(?:[^<>=]++|=\s*+(?:"[^"<]*+"|'[^'<]*+')?)*+>"""
+    r"|<!--|-->|<!\[CDATA\[|\]\]>|<[!?][a-zA-Z][^<>]*+>"
+)
+_CODE_ENDS = {name: re.compile(rf"</{name}\b|\Z", re.IGNORECASE) for name in ("script", "style")}
+_ENTITY = re.compile(r"&#?\w{1,32};?")
+_WORDY_ATTRIBUTE = re.compile(
+    r"""\s(alt|title|content|aria-label|placeholder|value)\s*=\s*(["'])(.*?)\2""",
+    re.IGNORECASE | re.DOTALL,
+)
+_DESCRIBES_PAGE = re.compile(r"description|keywords|title", re.IGNORECASE)
+_INLINE = re.compile(
+    "a|abbr|b|bdi|bdo|big|cite|code|del|em|font|i|ins|kbd|mark|q|s|small|span|strike|strong|sub"
+    "|sup|tt|u|wbr"
+)
+_BREAKS = {"br": "\n", "td": " ", "th": " ", "img": " "}
+_PICTURE_DATA = re.compile(r"data:(?:image/(?:jpe?g|png|gif|webp|avif|bmp)|video/)[^\s\"')]{2000}")
+
+
+def is_markup(head: str) -> bool:
+    return bool(_START.match(head))
+
+
+def read_markup(source: str, losses: Losses) -> Iterator[Excerpt]:
+    if _PICTURE_DATA.search(source):
+        losses.add("pictures embedded in it are not judged")
+    transcript, position = Transcript(), 0
+    while tag := _TAG.search(source, position):
+        add_with_entities(transcript, source, position, tag.start())
+        name, position = (tag["name"] or "").lower(), tag.end()
+        if not _INLINE.fullmatch(name):
+            transcript.add(_BREAKS.get(name, "\n\n"), tag.start(), tag.start())
+        if name != "meta" or _DESCRIBES_PAGE.search(tag[0]):
+            for attribute in _WORDY_ATTRIBUTE.finditer(source, *tag.span()):
+                transcript.add(" ", tag.start(), tag.start())
+                add_with_entities(transcript, source, *attribute.span(3))
+                transcript.add(" ", position, position)
+        if name in _CODE_ENDS and not tag["closes"] and not tag[0].endswith("/>"):
+            position = next(_CODE_ENDS[name].finditer(source, position)).start()
+    add_with_entities(transcript, source, position, len(source))
+    return transcript.excerpts()
+
+
+def add_with_entities(transcript: Transcript, source: str, start: int, end: int) -> None:
+    for entity in _ENTITY.finditer(source, start, end):
+        transcript.add(source[start : entity.start()], start, entity.start())
+        transcript.add(html.unescape(entity[0]), *entity.span())
+        start = entity.end()
+    transcript.add(source[start:end], start, end)

@@ -1,0 +1,95 @@
+"""Cuts text into passages: paragraphs where it has them, or else runs of sentences."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+LONGEST = 1200
+_SHORTEST = 60  # a heading or a line of dialogue is read with what follows it
+_CONTENT = re.compile(r"\S")
+_PARAGRAPH_END = re.compile(r"\n[^\S\n]*\n|\r[^\S\r\n]*\r|\u2029")
+_FULL_STOP = r"[.!?\u2026\u3002][\"')\u2019\u201d]?"
+_SOFTER_ENDS = [
+    re.compile(rf".*{ending}", re.DOTALL)
+    for ending in (rf"{_FULL_STOP}[\r\n]", rf"{_FULL_STOP}\s", r"[\r\n]", r"\S\S\s", r"\s")
+]
+
+
+class Excerpt(NamedTuple):
+    text: str
+    start: int
+    end: int
+    """Character offsets into the original, which may hold markup that `text` lacks."""
+    times: tuple[float, float] | None = None
+
+
+def is_one_passage(text: str) -> bool:
+    """A quick test, which may say no to a text that is."""
+    if len(text) > LONGEST:
+        return False
+    return not ("\n" in text or "\r" in text or "\u2029" in text) or not _PARAGRAPH_END.search(text)
+
+
+def cut(text: str, start: int = 0) -> Iterator[Excerpt]:
+    position = 0
+    while content := _CONTENT.search(text, position):
+        first = content.start()
+        position = _end_of_passage(text, first)
+        passage = text[first:position].rstrip()
+        yield Excerpt(passage, start + first, start + first + len(passage))
+
+
+def _end_of_passage(text: str, start: int) -> int:
+    limit = start + LONGEST
+    if paragraph_end := _PARAGRAPH_END.search(text, start + _SHORTEST, limit):
+        return paragraph_end.start()
+    if len(text) <= limit:
+        return len(text)
+    # Halving what is nearly a passage leaves no scrap without context.
+    limit = min(limit, start + (min(len(text) - start, 2 * LONGEST) * 2) // 3)
+    ends = (pattern.match(text, start + LONGEST // 4, limit) for pattern in _SOFTER_ENDS)
+    return next((end.end() for end in ends if end), limit)
+
+
+def cut_stream(blocks: Iterable[str]) -> Iterator[Excerpt]:
+    """The passages of the joined blocks, wherever the blocks were divided."""
+    rest, offset = "", 0
+    for block in blocks:
+        rest += block
+        settled = len(rest) - 2 * LONGEST  # a cut looks no further ahead than this
+        used = len(rest)
+        for excerpt in cut(rest, offset):
+            if excerpt.start - offset >= settled:
+                used = excerpt.start - offset
+                break
+            yield excerpt
+        rest, offset = rest[used:], offset + used
+    yield from cut(rest, offset)
+
+
+class Transcript:
+    """Text lifted out of markup, which remembers where each piece of it stood."""
+
+    def __init__(self) -> None:
+        self._pieces: list[str] = []
+        self._starts = [0]
+        self._origins: list[tuple[int, int]] = []
+
+    def add(self, text: str, start: int, end: int) -> None:
+        if text:
+            self._pieces.append(text)
+            self._starts.append(self._starts[-1] + len(text))
+            self._origins.append((start, end))
+
+    def excerpts(self, times: tuple[float, float] | None = None) -> Iterator[Excerpt]:
+        for text, start, end, _ in cut("".join(self._pieces)):
+            yield Excerpt(text, self._origin(start)[0], self._origin(end - 1)[1], times)
+
+    def _origin(self, position: int) -> tuple[int, int]:
+        piece = bisect_right(self._starts, position) - 1
+        start, end = self._origins[piece]
+        if end - start != len(self._pieces[piece]):
+            return start, end
+        start += position - self._starts[piece]
+        return start, start + 1

@@ -1,0 +1,57 @@
+"""Whether a model can be trusted on a text."""
+
+from collections.abc import Collection
+from functools import cache
+from typing import Any, NamedTuple
+
+from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGUAGES
+
+from figleaf.errors import SetupError
+
+_NO_LANGUAGE = "zxx"
+_SURE = 0.9
+_DICTIONARY_CODES = {"no": "nb", "bs": "hbs", "hr": "hbs", "sr": "hbs"}
+
+
+class Doubt(NamedTuple):
+    """A text with a doubt is never clean. One in another language is not flagged either,
+    since its words mean other things."""
+
+    language: str | None
+    """None where its words are merely unknown."""
+
+
+UNKNOWN_WORDS = Doubt(None)
+
+
+def identify(text: str) -> tuple[str, float]:
+    """An ISO 639 code, and how sure that is."""
+    language, confidence = _identifier().classify(text)
+    return dictionary_code(language), float(confidence)
+
+
+def require_dictionary(language: str) -> None:
+    if language not in SUPPORTED_LANGUAGES:
+        raise SetupError(
+            f"there is no dictionary for the language {language!r}, only for "
+            f"{', '.join(sorted(SUPPORTED_LANGUAGES))}; train with --encoder multilingual"
+        )
+
+
+def dictionary_code(language: str) -> str:
+    """The identifier and the dictionaries divide a few languages differently."""
+    return _DICTIONARY_CODES.get(language, language)
+
+
+def doubt_language(text: str, languages: Collection[str]) -> Doubt | None:
+    language, confidence = identify(text)
+    if language in languages:
+        return None
+    return Doubt(language) if confidence >= _SURE and language != _NO_LANGUAGE else UNKNOWN_WORDS
+
+
+@cache
+def _identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier  # large, and seldom needed
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

@@ -1,0 +1,130 @@
+"""Models that score a text by the words that it holds."""
+
+import gzip
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import simplemma
+from numpy.typing import NDArray
+
+from figleaf.models.onnx_session import loading, open_session
+from figleaf.models.text.bags import Vocabulary
+from figleaf.models.text.card import CLASSIFIER, TERMS, TextFolder, WordEncoder
+from figleaf.models.text.languages import UNKNOWN_WORDS, doubt_language, require_dictionary
+from figleaf.models.text.reading import Doubles, Integers, Memo, Reading, heaviest_terms
+from figleaf.models.text.spelling import Speller, chunks, is_lone
+
+# A word's code is one character, since strings are the fastest thing for Python to join.
+_LONE, _STOP, _STRANGE, _KNOWN = "\0\1\2\3"
+_SPACED_OUT = 2 * _LONE
+_LETTERS_A_WORD = 12  # scripts without spaces, and encoded data, hold more than they seem to
+# Shares of strange words: past the first, the language is checked; past the second, it is moot.
+_SOME_STRANGE, _MOSTLY_STRANGE = 0.15, 0.6
+
+
+class Preparation:
+    """What is done to each word before it is counted, in training and in scanning."""
+
+    def __init__(self, encoder: WordEncoder) -> None:
+        self._encoder, self._stop_words = encoder, frozenset(encoder.stop_words)
+
+    def term(self, word: str) -> str | None:
+        if not self._encoder.lemmatise:
+            return word
+        if word in self._stop_words or len(word) == 1:
+            return None
+        return simplemma.lemmatize(word, self._encoder.language).lower().replace(" ", "")
+
+
+class WordModel:
+    def __init__(self, folder: TextFolder, encoder: WordEncoder) -> None:
+        require_dictionary(encoder.language)
+        with loading(folder.path / TERMS) as path:
+            self._vocabulary = Vocabulary(gzip.decompress(path.read_bytes()).decode().splitlines())
+            self._codes_of_terms = {
+                term: chr(code) for code, term in enumerate(self._vocabulary.ids, ord(_KNOWN) + 1)
+            }
+        self._ids_of_codes = np.array([0] * (ord(_KNOWN) + 1) + [*self._vocabulary.ids.values()])
+        self._language = encoder.language
+        self._preparation = Preparation(encoder)
+        self._speller = Speller(encoder.language, self._codes_of_terms, self._heaviest)
+        self._codes = Memo(self._encode)
+        self._weights = Memo(self._weigh)
+        with loading(folder.path / CLASSIFIER) as path:
+            self._session = open_session(path)
+            self._outputs(np.zeros(1, np.int64), np.array([self._vocabulary.size - 1]), 1)
+
+    def read(self, texts: Sequence[str]) -> Reading:
+        rows, codes = self._spell(texts)
+        words, strange, stops = (
+            np.bincount(each, minlength=len(texts))
+            for each in (rows, rows[codes == ord(_STRANGE)], rows[codes == ord(_STOP)])
+        )
+        is_mostly_strange = strange > _MOSTLY_STRANGE * words
+        # Among its own language's stop words, strange ones are names.
+        usual = np.maximum(_SOME_STRANGE * words, stops / 2).clip(1)
+        is_suspect = is_mostly_strange | (strange > usual)
+        doubts = {}
+        for row in np.flatnonzero(is_suspect).tolist():
+            doubt = doubt_language(texts[row], [self._language])
+            if doubt or is_mostly_strange[row]:
+                doubts[row] = doubt or UNKNOWN_WORDS
+        kept = np.flatnonzero(codes != ord(_STOP))
+        outputs = self._outputs(rows[kept], self._ids_of_codes[codes[kept]], len(texts))
+        return Reading(outputs, words, doubts)
+
+    def _spell(self, texts: Sequence[str]) -> tuple[Integers, NDArray[np.uint32]]:
+        """Each word's text and code. Splitting at spaces does, unless letters are spaced out."""
+        look_up, join = self._codes.__getitem__, "".join
+        spelled = [
+            (join(map(look_up, chunks(text))) if _SPACED_OUT in codes else codes).replace(_LONE, "")
+            for text in texts
+            for codes in [join(map(look_up, text.split()))]
+        ]
+        rows = np.repeat(np.arange(len(texts)), np.fromiter(map(len, spelled), np.int64))
+        return rows, np.frombuffer(join(spelled).encode("utf-32-le", "surrogatepass"), "<u4")
+
+    def terms(self, text: str) -> list[str]:
+        weighed = map(self._weights.__getitem__, chunks(text))
+        return heaviest_terms({word: weight for words in weighed for word, weight in words})
+
+    def _outputs(self, rows: Integers, ids: Integers, count: int) -> Doubles:
+        outputs = np.empty(count)
+        for batch, bag_ids, counts in self._vocabulary.bags(rows, ids, count):
+            outputs[batch] = self._session.run(None, {"ids": bag_ids, "counts": counts})[0]
+        return outputs
+
+    def _encode(self, chunk: str) -> str:
+        codes = ""
+        for part in chunks(chunk):
+            for word in self._speller.words(part):
+                code = self._code(word)
+                codes += code * (1 + len(word) // _LETTERS_A_WORD) if code == _STRANGE else code
+        if is_lone(chunk):
+            return f"{_LONE}{codes}{_LONE}" if codes else _LONE
+        return codes
+
+    def _code(self, word: str) -> str:
+        if (term := self._preparation.term(word)) is None:
+            return _STOP
+        return self._codes_of_terms.get(term) or (_KNOWN if self._speller.knows(word) else _STRANGE)
+
+    def _weigh(self, chunk: str) -> list[tuple[str, float]]:
+        return [(word, self._weight(word)) for word in self._speller.words(chunk)]
+
+    def _heaviest(self, words: list[str]) -> str:
+        return max(words, key=self._weight)
+
+    def _weight(self, word: str) -> float:
+        """How far the word alone scores above a text without any known word."""
+        term = self._ids_of_codes[ord(self._code(word))]
+        if np.isnan(self._alone[term]):
+            self._alone[term] = self._outputs(np.zeros(1, np.int64), np.array([term]), 1)[0]
+        return float(self._alone[term] - self._alone[0])
+
+    @cached_property
+    def _alone(self) -> Doubles:
+        outputs = np.full(self._vocabulary.size, np.nan)
+        outputs[0] = self._outputs(np.zeros(1, np.int64), np.zeros(1, np.int64), 1)[0]
+        return outputs

@@ -1,0 +1,93 @@
+"""Adds up the passages of one text."""
+
+import heapq
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from figleaf.media.text.passages import Excerpt
+from figleaf.models.text.languages import Doubt
+from figleaf.models.text.reading import Doubles
+from figleaf.results import Passage
+from figleaf.timeline.chance import discounted
+
+MOST_PASSAGES = 1000
+_LONG_RUN = 20  # words: a motto or a list of names does not spoil a book
+_MOST_DOUBTED = 1 / 3
+
+
+class Gap(NamedTuple):
+    """What the model could not judge."""
+
+    doubt: Doubt
+    start: int
+    share: float
+    """Of the text's words."""
+
+
+class TextFindings(NamedTuple):
+    score: float | None
+    """None where there are no words to judge."""
+    passages: list[Passage]
+    near_misses: list[Passage]
+    gap: Gap | None
+
+
+class Tally:
+    __slots__ = ("_best", "_doubted", "_gap", "_hits", "_limit", "_passages", "_run", "_words")
+
+    def __init__(self, limit: float) -> None:
+        """`limit` is the threshold, as log-odds."""
+        self._limit, self._best = limit, -math.inf
+        self._passages = self._words = self._run = 0
+        self._hits: list[tuple[float, int, Excerpt]] = []
+        self._doubted: dict[Doubt, list[int]] = {}
+        """For each doubt, its words and where it first arose."""
+        self._gap: int | None = None
+
+    def add(self, excerpt: Excerpt, odds: float, words: int, doubt: Doubt | None) -> None:
+        if not words:
+            return
+        self._words += words
+        is_hit = odds >= self._limit
+        if doubt is None:
+            self._run = 0
+            self._passages += 1
+            self._best = max(self._best, odds)
+            if is_hit:
+                push = heapq.heappush if len(self._hits) < MOST_PASSAGES else heapq.heappushpop
+                push(self._hits, (odds, -self._words, excerpt))
+            return
+        self._doubted.setdefault(doubt, [0, excerpt.start])[0] += words
+        self._run += words
+        if self._gap is None and (is_hit or self._run >= _LONG_RUN):
+            self._gap = excerpt.start
+
+    def findings(self, report: Callable[[Excerpt, float], Passage]) -> TextFindings:
+        gap = self._find_gap() if self._doubted else None
+        if not self._passages:
+            return TextFindings(None, [], [], gap)
+        hits = sorted(self._hits, reverse=True)
+        odds = discounted([hit[0] for hit in hits] or [self._best], self._passages, self._words)
+        passages: list[Passage] = []
+        near_misses: list[Passage] = []
+        # In the order of the text.
+        for (_, _, excerpt), own in sorted(zip(hits, odds, strict=False), key=lambda p: -p[0][1]):
+            found = passages if own >= self._limit else near_misses
+            found.append(report(excerpt, probability(own)))
+        return TextFindings(probability(odds[0]), passages, near_misses, gap)
+
+    def _find_gap(self) -> Gap | None:
+        share = sum(words for words, _ in self._doubted.values()) / self._words
+        if self._gap is None and share <= _MOST_DOUBTED:
+            return None
+        # Short passages of a foreign text are often too short to name its language.
+        doubt = max(self._doubted, key=lambda doubt: (bool(doubt.language), self._doubted[doubt]))
+        return Gap(doubt, self._doubted[doubt][1] if self._gap is None else self._gap, share)
+
+
+def probability(log_odds: float | Doubles) -> Any:
+    """To four decimals. Gives a float for a float, and a list for an array."""
+    return (np.rint(5000 * (1 + np.tanh(log_odds / 2))) / 10_000).tolist()

@@ -1,0 +1,44 @@
+"""What the findings in a text, or in a video's subtitles, add up to."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from figleaf.results import Passage
+from figleaf.scanning.tally import Gap, TextFindings
+
+Fields = dict[str, Any]
+
+_LEAST_SCORE = 1e-4
+
+
+def text_verdict(found: TextFindings, losses: Sequence[str] = ()) -> Fields:
+    score, passages, near_misses, gap = found
+    reasons = [gap_reason(gap), *losses] if gap else losses
+    if score is None or (gap and gap.share > 0.5 and not passages):
+        reason = "; ".join(reasons) or "it holds no words"
+        return {"kind": "text", "status": "skipped", "reason": reason, "near_misses": near_misses}
+    fields: Fields = {"kind": "text", "status": "ok", "flagged": False, "score": score}
+    if reasons:
+        fields |= {"status": "partial", "reason": "; ".join(reasons), "flagged": None}
+    if passages:
+        severity, rank = worst_of(passages)
+        fields |= {"flagged": True, "passages": passages, "severity": severity, "rank_score": rank}
+    if near_misses:
+        fields["near_misses"] = near_misses
+    return fields
+
+
+def worst_of(passages: list[Passage]) -> tuple[int, float]:
+    """The severity and the rank score, on the scale of a segment's."""
+    severity, score = max((passage.severity, passage.score) for passage in passages)
+    return severity, round(1 + math.log(max(score, _LEAST_SCORE)), 4)
+
+
+def gap_reason(gap: Gap) -> str:
+    part = "it"
+    if gap.share < 1:
+        part = f"{min(max(gap.share, 0.01), 0.99):.0%} of it (see character {gap.start:,})"
+    if gap.doubt.language:
+        return f"{part} is in a language that the model cannot judge ({gap.doubt.language})"
+    return f"{part} has too many words that the model does not know; it may be in another language"

@@ -1,0 +1,156 @@
+"""Judges text, passage by passage."""
+
+import math
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache, partial
+from itertools import compress
+from pathlib import Path
+
+from figleaf.errors import SetupError
+from figleaf.media.text.passages import Excerpt, cut, is_one_passage
+from figleaf.models.cards import default_detector
+from figleaf.models.text.card import DEFAULT_FOLDER, LABEL, TextFolder
+from figleaf.models.text.languages import UNKNOWN_WORDS
+from figleaf.models.text.loading import load_text_model
+from figleaf.models.text.reading import Reading, TextModel
+from figleaf.policy import Policy
+from figleaf.results import ModelId, Passage, Provenance, Result
+from figleaf.scanning.tally import Tally, TextFindings, probability
+from figleaf.scanning.text_verdict import text_verdict
+from figleaf.settings import Effort
+from figleaf.version import __version__
+
+ModelRef = str | os.PathLike[str]
+
+_CHARACTERS_AT_ONCE = 1 << 17
+_TEXTS_AT_ONCE = 2048
+_FEW_WORDS = 20
+
+
+class TextJudge:
+    def __init__(
+        self,
+        policy: Policy,
+        model: ModelRef | Sequence[ModelRef] | None = None,
+        effort: Effort = Effort.STANDARD,
+    ) -> None:
+        named = [model] if isinstance(model, str | os.PathLike) else list(model or ())
+        if len(named) > 1:
+            raise SetupError(f"one text model can be used at a time, and {len(named)} are named")
+        self._folder = TextFolder.open(Path(named[0]) if named else DEFAULT_FOLDER)
+        card, self._effort = self._folder.card, effort
+        self._policy = policy.for_model(
+            [LABEL], {LABEL: card.severity}, card.threshold, default_detector().labels
+        )
+        self._severity = (self._policy.severity or {})[LABEL]
+        threshold = self._policy.thresholds[LABEL]
+        self._limit = math.log(threshold / (1 - threshold)) if threshold < 1 else math.inf
+        self._clean = lru_cache(20_000)(self._clean_result)
+        if named:  # its faults must show before any scanning; the shipped one can wait
+            self._model = load_text_model(self._folder)
+
+    @cached_property
+    def _model(self) -> TextModel:
+        return load_text_model(self._folder)
+
+    @cached_property
+    def provenance(self) -> Provenance:
+        return Provenance(
+            version=__version__,
+            models=[ModelId(name=self._folder.card.name, sha256=self._folder.sha256())],
+            calibrated=True,
+            policy_sha256=self._policy.sha256(),
+            effort=self._effort.value,
+            fps=None,
+            runtime="onnxruntime",
+            device="cpu",
+            precision="f32",
+        )
+
+    def judge_strings(self, texts: Sequence[str], path: str | None = None) -> list[Result]:
+        """Most posts are one clean passage. Those need no tally, and share their results."""
+        results: list[Result | None] = [None] * len(texts)
+        short = [place for place, text in enumerate(texts) if is_one_passage(text)]
+        for start in range(0, len(short), _TEXTS_AT_ONCE):
+            places = short[start : start + _TEXTS_AT_ONCE]
+            odds, words, doubts = self._read([texts[place] for place in places])
+            is_clean = (odds < self._limit) & (words > 0)
+            is_clean[list(doubts)] = False
+            for place, score in compress(
+                zip(places, probability(odds), strict=True), is_clean.tolist()
+            ):
+                results[place] = self._clean(score, path)
+        others = self._judge(
+            (cut(text) for text, result in zip(texts, results, strict=True) if result is None), None
+        )
+        return [self._result(next(others), path) if found is None else found for found in results]
+
+    def failure(self, reason: str, path: str | None = None) -> Result:
+        return Result(
+            path=path, kind="text", status="error", reason=reason, provenance=self.provenance
+        )
+
+    def _clean_result(self, score: float, path: str | None) -> Result:
+        return self._result(TextFindings(score, [], [], None), path)
+
+    def _result(self, found: TextFindings, path: str | None) -> Result:
+        return Result(path=path, provenance=self.provenance, **text_verdict(found))
+
+    def judge_script(self, excerpts: Iterable[Excerpt], track: int | None) -> TextFindings:
+        return next(self._judge([excerpts], track))
+
+    def _judge(
+        self, texts: Iterable[Iterable[Excerpt]], track: int | None
+    ) -> Iterator[TextFindings]:
+        """Batches run across texts, so that short ones and long ones cost the same by the word."""
+        report = partial(self._report, track)
+        batch: list[tuple[Tally, Excerpt]] = []
+        complete: list[Tally] = []
+        size = 0
+        for excerpts in texts:
+            tally = Tally(self._limit)
+            for excerpt in excerpts:
+                batch.append((tally, excerpt))
+                if (size := size + len(excerpt.text)) >= _CHARACTERS_AT_ONCE:
+                    self._score(batch)
+                    yield from (each.findings(report) for each in complete)
+                    batch, complete, size = [], [], 0
+            complete.append(tally)
+        self._score(batch)
+        yield from (each.findings(report) for each in complete)
+
+    def _score(self, batch: list[tuple[Tally, Excerpt]]) -> None:
+        if not batch:
+            return
+        odds, words, doubts = self._read([excerpt.text for _, excerpt in batch])
+        readings = zip(batch, odds.tolist(), words.tolist(), strict=True)
+        for place, ((tally, excerpt), own, count) in enumerate(readings):
+            doubt = doubts.get(place)
+            if doubt == UNKNOWN_WORDS and count <= _FEW_WORDS and own >= self._limit > self._blank:
+                doubt = None  # amid slang, the words that it does know are enough
+            tally.add(excerpt, own, count, doubt)
+
+    @cached_property
+    def _blank(self) -> float:
+        """The log-odds of a text without any known word."""
+        return float(self._read([""]).outputs[0])
+
+    def _read(self, texts: list[str]) -> Reading:
+        """With log-odds for outputs."""
+        outputs, words, doubts = self._model.read(texts)
+        calibration = self._folder.card.calibration
+        return Reading(calibration.slope * outputs + calibration.intercept, words, doubts)
+
+    def _report(self, track: int | None, excerpt: Excerpt, score: float) -> Passage:
+        start_time, end_time = excerpt.times or (None, None)
+        return Passage(
+            start=excerpt.start,
+            end=excerpt.end,
+            score=score,
+            severity=self._severity,
+            terms=self._model.terms(excerpt.text),
+            start_time=start_time,
+            end_time=end_time,
+            track=track,
+        )

@@ -1,0 +1,1 @@
+"""Trainers, and the conversion of their results to model folders."""
