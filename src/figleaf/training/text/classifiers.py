@@ -1,0 +1,87 @@
+"""The published grid of classifiers."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import SVC, LinearSVC
+
+from figleaf.evaluation.calibration import Doubles, Labels
+from figleaf.models.text.reading import Integers
+from figleaf.training.text import heads
+from figleaf.training.text.features import Features
+
+MOST_RBF_ROWS = 4000  # its time grows at least with the square of this
+
+
+@dataclass(frozen=True)
+class Classifier:
+    name: str
+    settings: str
+    estimator: Any
+    export: Callable[[Any, Features], str]
+    most_rows: int | None = None
+
+    def fit(self, matrix: Any, labels: Labels, rows: Integers, seed: int) -> Any:
+        if self.most_rows and len(rows) > self.most_rows:
+            rows = _subsample(rows, labels[rows], self.most_rows, seed)
+        estimator = clone(self.estimator)
+        if "random_state" in estimator.get_params():
+            estimator.set_params(random_state=seed)
+        # A setting that does not converge shows in the table as a poor one.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            return estimator.fit(matrix[rows], labels[rows])
+
+
+def outputs(estimator: Any, matrix: Any) -> Doubles:
+    """Above 0 where the estimator predicts a positive."""
+    if hasattr(estimator, "decision_function"):
+        return np.asarray(estimator.decision_function(matrix))
+    return np.asarray(estimator.predict_proba(matrix)[:, 1] - 0.5)
+
+
+def _subsample(rows: Integers, labels: Labels, size: int, seed: int) -> Integers:
+    """Keeps the classes' shares, and at least one row of each."""
+    random = np.random.default_rng(seed)
+    classes = (rows[labels], rows[~labels])
+    return np.concatenate(
+        [random.permutation(each)[: max(1, size * len(each) // len(rows))] for each in classes]
+    )
+
+
+_COSTS = (1, 10, 0.1, 100)  # the first wins a tie
+LINEAR = [
+    *(Classifier("Linear SVM", f"C {c}", LinearSVC(C=c), heads.linear) for c in _COSTS),
+    *(
+        Classifier("Logistic", f"C {c}", LogisticRegression(C=c, max_iter=300), heads.linear)
+        for c in _COSTS
+    ),
+]
+OTHERS = [
+    *(
+        Classifier("RBF SVM", f"C {c}, gamma {g}", SVC(C=c, gamma=g), heads.rbf, MOST_RBF_ROWS)
+        for c in (0.1, 1, 10)
+        for g in (0.1, 1)
+    ),
+    *(
+        Classifier("Neighbours", f"k {k}", KNeighborsClassifier(k), heads.neighbours)
+        for k in (3, 5, 7)
+    ),
+    *(
+        Classifier(
+            "Random forest",
+            f"{trees} trees, depth {depth or 'free'}",
+            RandomForestClassifier(trees, max_depth=depth),
+            heads.forest,
+        )
+        for trees in (3, 10, 30)
+        for depth in (5, None)
+    ),
+]
