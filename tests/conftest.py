@@ -2,7 +2,8 @@ import os
 
 import pytest
 from hypothesis import settings
-from support import FACES
+from support import FACES, run
+from text_support import labelled, write_table
 
 import figleaf
 
@@ -20,3 +21,24 @@ def scanners():
 def scan(scanners):
     """Scans at standard effort, with faces standing in for explicit content."""
     return scanners["standard"].scan
+
+
+@pytest.fixture(scope="session")
+def baking_model(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("baking")
+    done = run(
+        "train", "text", write_table(folder / "a.csv", labelled()), "--out", folder / "model"
+    )
+    assert done.returncode == 0, done.stderr
+    return folder / "model"
+
+
+@pytest.fixture(scope="session")
+def baking(baking_model):
+    """A scanner for which baking stands in for explicit text."""
+    return figleaf.Scanner(model=baking_model)
+
+
+@pytest.fixture(scope="session")
+def shipped():
+    return figleaf.Scanner()

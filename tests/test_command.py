@@ -23,7 +23,7 @@ def folder(tmp_path):
     for example in (PORTRAIT, COFFEE, TOUR):
         shutil.copy(example, tmp_path / "inner")
     (tmp_path / "broken.mp4").write_bytes(b"not a video")
-    (tmp_path / "notes.txt").write_text("a shopping list")
+    (tmp_path / "notes.txt").write_text("1 2 3")
     return tmp_path
 
 
@@ -62,7 +62,7 @@ def test_json_equals_pythons_results_at_any_number_of_workers(folder, scan):
         ([PORTRAIT, "absent.mp4"], 1),
         ([COFFEE, "--fail-if-flagged"], 0),
         ([COFFEE, PORTRAIT, "--fail-if-flagged"], 3),
-        ([COFFEE, FACES, "--fail-if-flagged"], 3),
+        ([COFFEE, os.devnull, "--fail-if-flagged"], 3),
         ([COFFEE, "absent.mp4", "--fail-if-flagged"], 3),
     ],
 )

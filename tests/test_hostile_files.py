@@ -13,8 +13,7 @@ from support import EXAMPLES, FACES, PORTRAIT, by_name, face_between, run, write
 @pytest.mark.parametrize(
     ("name", "content", "status", "reason"),
     [
-        ("notes.txt", b"a shopping list\n", "skipped", "not a video or image"),
-        ("source.ts", b"export const a = 1;\n", "skipped", "not a video or image"),
+        ("data.bin", bytes(range(32)) * 99, "skipped", "not a video, image or text"),
         ("archive.zip", b"PK\x03\x04" + bytes(99), "skipped", "application/zip"),
         ("empty.log", b"", "skipped", "empty"),
         ("empty.mp4", b"", "error", "empty"),
@@ -26,7 +25,7 @@ from support import EXAMPLES, FACES, PORTRAIT, by_name, face_between, run, write
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_file_without_pictures_is_never_clean(scan, tmp_path, name, content, status, reason):
+def test_a_file_with_nothing_to_judge_is_never_clean(scan, tmp_path, name, content, status, reason):
     (tmp_path / name).write_bytes(content)
     result = scan(tmp_path / name)
     assert result.status in status and reason in result.reason

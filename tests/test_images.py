@@ -165,7 +165,7 @@ def test_an_array_of_the_wrong_kind_is_an_error(scan, array):
 def test_a_folder_gives_its_files_ranked(tmp_path):
     result = figleaf.scan(EXAMPLES, FACES)
     assert (result.status, result.flagged, result.severity) == ("ok", True, 1)
-    assert [file.flagged for file in result.files[:4]] == [True, True, False, None]
+    assert [file.flagged for file in result.files[:3]] == [True, True, False]
     assert result.files[0].rank_score >= result.files[1].rank_score
     assert figleaf.scan(tmp_path).flagged is None
     Image.fromarray(CUP).save(tmp_path / "cup.png")
