@@ -1,7 +1,14 @@
 """What the benchmarks share."""
 
+import gzip
+import json
+import subprocess
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
+from time import perf_counter
+
+import psutil
 
 HERE = Path(__file__).parent
 STAND_INS = {name: HERE / "policies" / f"{name}.toml" for name in ("faces", "chests", "bellies")}
@@ -13,6 +20,13 @@ def media_in(folder: Path) -> list[Path]:
         for p in folder.rglob("*")
         if p.is_file() and not p.name.startswith(("SOURCES", "LICENSE")) and p.suffix != ".tsv"
     )
+
+
+def labelled_texts(folder: Path) -> list[dict]:
+    """Each has a text, a label, a source and a kind."""
+    files = sorted(folder.glob("*.jsonl.gz"))
+    lines = (line for file in files for line in gzip.decompress(file.read_bytes()).splitlines())
+    return [json.loads(line) for line in lines]
 
 
 def stretches_above(
@@ -34,3 +48,16 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     for row in (header, ["---"] * len(header), *rows):
         print("|", " | ".join(map(str, row)), "|", flush=True)
     print()
+
+
+def measure(command: list) -> tuple[float, float]:
+    """Seconds, and the peak megabytes of its largest process."""
+    began, peak = perf_counter(), 0
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    while True:
+        with suppress(psutil.TimeoutExpired):
+            if process.wait(0.1):
+                raise SystemExit(f"failed: {command}")
+            return perf_counter() - began, peak / 1e6
+        with suppress(psutil.NoSuchProcess):
+            peak = max(peak, *(p.memory_info().rss for p in (process, *process.children())))

@@ -2,15 +2,11 @@
 
 import argparse
 import statistics
-import subprocess
 import sys
-import time
 from collections import defaultdict
-from contextlib import suppress
 from pathlib import Path
 
-import psutil
-from common import HERE, STAND_INS, media_in, print_table
+from common import HERE, STAND_INS, measure, media_in, print_table
 from footage import at_full_rate, cut, encode, is_wide_hd
 
 import figleaf
@@ -20,19 +16,6 @@ FACE_SCAN = [*SCAN, "--policy", STAND_INS["faces"]]
 BASELINE = [sys.executable, HERE / "baseline.py"]
 IN_PYTHON = [sys.executable, "-c", "import sys, figleaf; figleaf.scan(sys.argv[1])"]
 TEN_MINUTES = 600
-
-
-def measure(command: list) -> tuple[float, float]:
-    """Seconds, and the peak megabytes of its largest process."""
-    began, peak = time.perf_counter(), 0
-    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    while True:
-        with suppress(psutil.TimeoutExpired):
-            if process.wait(0.1):
-                raise SystemExit(f"failed: {command}")
-            return time.perf_counter() - began, peak / 1e6
-        with suppress(psutil.NoSuchProcess):
-            peak = max(peak, *(p.memory_info().rss for p in (process, *process.children())))
 
 
 def build(clips: list[Path], work: Path) -> None:
