@@ -8,6 +8,7 @@ import sys
 
 import pytest
 from support import COMMAND, EXAMPLES, FACES
+from text_support import CAKE, GERMAN, write_table
 
 SCAN = [*COMMAND, "scan", EXAMPLES, "--policy", FACES]
 RUNS = {
@@ -42,6 +43,12 @@ def network_calls(command, tmp_path):
 @pytest.mark.parametrize("name", RUNS)
 def test_a_scan_opens_no_connection_and_leaves_no_file(name, tmp_path):
     assert network_calls(RUNS[name], tmp_path) == []
+    assert list((tmp_path / "home").rglob("*")) == []
+
+
+def test_text_is_judged_offline_with_a_model_folder(baking_model, tmp_path):
+    posts = write_table(tmp_path / "posts.csv", [(CAKE, 1), (GERMAN, 0)])
+    assert network_calls([*COMMAND, "text", posts, "--model", baking_model], tmp_path) == []
     assert list((tmp_path / "home").rglob("*")) == []
 
 

@@ -67,9 +67,10 @@ def test_html_is_judged_as_it_reads_and_located_in_its_source(baking):
 
 
 @pytest.mark.parametrize(
-    "hidden", ['<img src="a" alt="{}">', "<!-- {} -->", '<meta name="keywords" content="{}">']
+    "hidden",
+    ['<img src="a" alt="{}">', "<!-- {} -->", "<style>{}", '<meta name="keywords" content="{}">'],
 )
-def test_descriptions_and_comments_are_judged(baking, hidden):
+def test_descriptions_comments_and_what_follows_an_unclosed_tag_are_judged(baking, hidden):
     page = f"<html><p>{WALK}</p>{hidden.format(CAKE)}<p>{WALK}</p></html>"
     assert quoted(page, baking.scan(page.encode())) == [CAKE]
 
@@ -172,6 +173,8 @@ def test_subtitles_that_cannot_be_judged_are_stated(baking, tmp_path):
     result = baking.scan(foreign)
     assert (result.status, result.flagged) == ("partial", None)
     assert "track 1" in result.reason and "(de)" in result.reason
+    unknown = with_subtitles(tmp_path / "d.mkv", "hdmv_text_subtitle", [(1, 2, WALK)])
+    assert "no decoder for subtitle track 0" in baking.scan(unknown).reason
     pictures = with_subtitles(tmp_path / "c.mkv", "hdmv_pgs_subtitle", [(1, 2, "\0\0\0")])
     assert "picture subtitles" in baking.scan(pictures).not_assessed
 

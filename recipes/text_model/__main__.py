@@ -19,6 +19,8 @@ from figleaf.models.text.card import (
     WordEncoder,
 )
 from figleaf.models.text.loading import load_text_model
+from figleaf.policy import Policy
+from figleaf.scanning.texts import TextJudge
 from figleaf.training.text.folder import write_card, write_terms
 from recipes.text_model.corpus import Corpus, Example, words
 from recipes.text_model.lessons import Lessons, Taught
@@ -82,6 +84,14 @@ def calibrate(corpus: Corpus, folder: Path) -> None:
     write_card(card.model_copy(update={"calibration": calibration}), folder)
 
 
+def report(examples: list[Example], folder: Path) -> None:
+    results = TextJudge(Policy(), folder).judge_strings([row.text for row in examples])
+    kinds = [row.kind for row in examples]
+    flagged = Counter(kind for kind, result in zip(kinds, results, strict=True) if result.flagged)
+    for kind, count in sorted(Counter(kinds).items()):
+        print(f"Held out, {kind}: {flagged[kind]} of {count} flagged")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of training texts")
@@ -94,6 +104,7 @@ def main() -> None:
         (draft := Path(temporary) / "model").mkdir()
         distil(corpus, Encoders(arguments.cache), draft)
         calibrate(corpus, draft)
+        report(corpus.calibration, draft)
         shutil.copytree(draft, arguments.out, dirs_exist_ok=True)
 
 

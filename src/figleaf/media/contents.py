@@ -63,5 +63,6 @@ class Contents:
     losses: Losses
     scripts: Iterable[Script] = ()
     is_text: bool = False
-    subtitle_tracks: int = 0
-    """Counting those that are made of pictures, which give no script."""
+    text_subtitles: int = 0
+    picture_subtitles: int = 0
+    """How many tracks of each it has. Only text gives a script."""

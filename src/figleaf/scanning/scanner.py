@@ -142,14 +142,15 @@ class Scanner:
 
     def _judge_subtitles(self, contents: Contents) -> tuple[list[TextFindings], list[str]]:
         """The findings, and what was not assessed."""
+        unjudged = ["picture subtitles"] if contents.picture_subtitles else []
         if not self._judge.policy.text:
-            return [], ["subtitles"] if contents.subtitle_tracks else []
+            return [], ["subtitles"] if contents.text_subtitles else unjudged
         findings = []
         for script in contents.scripts:
             findings.append(found := self._text_judge.judge_script(*script))
             if found.gap:
                 contents.losses.add(f"subtitle track {script.track}: {gap_reason(found.gap)}")
-        return findings, ["picture subtitles"] if len(findings) < contents.subtitle_tracks else []
+        return findings, unjudged
 
 
 def _ignore(share: float) -> None:

@@ -16,5 +16,8 @@ def discounted(log_odds: list[float], passages: int, words: int) -> list[float]:
     level off.
     """
     chances = min(passages, words / _WORDS_A_CHANCE)
-    own = [odds - math.log(min(max(1.0, chances / k), _MOST_CHANCES)) / 2 for k, odds in enumerate(log_odds, 1)]
+    own = [
+        odds - math.log(min(max(1.0, chances / k), _MOST_CHANCES)) / 2
+        for k, odds in enumerate(log_odds, 1)
+    ]
     return list(accumulate(reversed(own), max))[::-1]

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from figleaf.media.contents import Losses
 from figleaf.media.text.passages import Excerpt, Transcript
 
+_CHARACTERS_AT_ONCE = 1 << 18
 _START = re.compile(
     r"\s*<(?:\?xml|!--)|\s*<[a-z][^<>]*>.*?</[a-z]|.{0,1000}?<(?:!doctype html|html|body)[\s>]",
     re.IGNORECASE | re.DOTALL,
@@ -18,7 +19,7 @@ _TAG = re.compile(
     r"""<(?P<closes>/?)(?P<name>[a-zA-Z][^\s/<>]*+)(?:[^<>=]++|=\s*+(?:"[^"<]*+"|'[^'<]*+')?)*+>"""
     r"|<!--|-->|<!\[CDATA\[|\]\]>|<[!?][a-zA-Z][^<>]*+>"
 )
-_CODE_ENDS = {name: re.compile(rf"</{name}\b|\Z", re.IGNORECASE) for name in ("script", "style")}
+_CODE_ENDS = {name: re.compile(rf"</{name}\b", re.IGNORECASE) for name in ("script", "style")}
 _ENTITY = re.compile(r"&#?\w{1,32};?")
 _WORDY_ATTRIBUTE = re.compile(
     r"""\s(alt|title|content|aria-label|placeholder|value)\s*=\s*(["'])(.*?)\2""",
@@ -40,21 +41,28 @@ def is_markup(head: str) -> bool:
 def read_markup(source: str, losses: Losses) -> Iterator[Excerpt]:
     if _PICTURE_DATA.search(source):
         losses.add("pictures embedded in it are not judged")
-    transcript, position = Transcript(), 0
+    transcript, position, flushed = Transcript(), 0, 0
+    code_ends = dict(_CODE_ENDS)
     while tag := _TAG.search(source, position):
         add_with_entities(transcript, source, position, tag.start())
         name, position = (tag["name"] or "").lower(), tag.end()
         if not _INLINE.fullmatch(name):
             transcript.add(_BREAKS.get(name, "\n\n"), tag.start(), tag.start())
+            if position - flushed > _CHARACTERS_AT_ONCE:
+                yield from transcript.excerpts()
+                transcript, flushed = Transcript(), position
         if name != "meta" or _DESCRIBES_PAGE.search(tag[0]):
             for attribute in _WORDY_ATTRIBUTE.finditer(source, *tag.span()):
                 transcript.add(" ", tag.start(), tag.start())
                 add_with_entities(transcript, source, *attribute.span(3))
                 transcript.add(" ", position, position)
-        if name in _CODE_ENDS and not tag["closes"] and not tag[0].endswith("/>"):
-            position = next(_CODE_ENDS[name].finditer(source, position)).start()
+        if name in code_ends and not tag["closes"] and not tag[0].endswith("/>"):
+            if end := code_ends[name].search(source, position):
+                position = end.start()
+            else:  # so it is no code, and must not hide the rest
+                del code_ends[name]
     add_with_entities(transcript, source, position, len(source))
-    return transcript.excerpts()
+    yield from transcript.excerpts()
 
 
 def add_with_entities(transcript: Transcript, source: str, start: int, end: int) -> None:

@@ -14,7 +14,7 @@ from figleaf.media.faults import NotMedia, UnknownContainer, Unreadable, describ
 from figleaf.media.image.files import open_image
 from figleaf.media.picture import Picture
 from figleaf.media.video.containers import open_container
-from figleaf.media.video.subtitles import read_tracks, text_tracks
+from figleaf.media.video.subtitles import read_tracks, subtitle_tracks
 from figleaf.media.video.track import VideoTrack
 
 
@@ -33,7 +33,7 @@ def open_video(file: BinaryIO, progress: Progress, container_format: str | None)
                 raise Unreadable("no video track was found", "video")
         raise NotMedia("sound only")
     refuse_over(faults.MAX_TRACKS, len(streams), "video tracks", "video")
-    subtitles, subtitle_count = text_tracks(container), len(container.streams.subtitles)
+    subtitles, of_pictures = subtitle_tracks(container)
     source, losses = _Source(file, container, container_format), Losses()
     tracks: list[Track] = [
         VideoTrack(source.take, file, index, losses, _share_of(progress, number, len(moving)))
@@ -41,7 +41,14 @@ def open_video(file: BinaryIO, progress: Progress, container_format: str | None)
     ]
     scripts = read_tracks(source.take, subtitles, losses, lambda: progress(1.0))
     stills = _covers(source, covers, losses)
-    return Contents(tracks, stills, losses, scripts, subtitle_tracks=subtitle_count)
+    return Contents(
+        tracks,
+        stills,
+        losses,
+        scripts,
+        text_subtitles=len(subtitles),
+        picture_subtitles=of_pictures,
+    )
 
 
 def _share_of(progress: Progress, number: int, count: int) -> Progress:

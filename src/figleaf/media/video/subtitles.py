@@ -15,13 +15,15 @@ from figleaf.media.text.subtitles import read_cue
 _FIELDS_BEFORE_TEXT = 8  # FFmpeg gives every kind of text subtitle as a SubStation event
 
 
-def text_tracks(container: InputContainer) -> dict[int, int]:
-    """The stream index of each subtitle track that is made of text, and its number from 0."""
-    return {
+def subtitle_tracks(container: InputContainer) -> tuple[dict[int, int], int]:
+    """The stream index and the number of each track that may hold text, and how many others
+    are made of pictures."""
+    tracks = {
         stream.index: number
         for number, stream in enumerate(container.streams.subtitles)
-        if stream.codec_context is not None and stream.codec_context.codec.text_sub
+        if stream.codec_context is None or not stream.codec_context.codec.bitmap_sub
     }
+    return tracks, len(container.streams.subtitles) - len(tracks)
 
 
 def read_tracks(
@@ -60,6 +62,9 @@ def _cues(
         for packet in container.demux():  # video's key frames are the signs of progress
             heartbeat()
             if packet.stream_index not in tracks or not packet.size:
+                continue
+            if packet.stream.codec_context is None:
+                losses.add(f"there is no decoder for subtitle track {tracks[packet.stream_index]}")
                 continue
             tick = float(packet.time_base or 0)
             start = max(0.0, (packet.pts or 0) * tick - origin)

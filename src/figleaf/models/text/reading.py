@@ -12,7 +12,6 @@ Doubles = NDArray[np.float64]
 Integers = NDArray[np.int64]
 Value = TypeVar("Value")
 
-_MOST_REMEMBERED = 200_000
 _LONGEST_REMEMBERED = 40
 _MOST_TERMS = 5
 _LEAST_SHARE = 0.25  # of the heaviest term's weight
@@ -37,12 +36,12 @@ class TextModel(Protocol):
 class Memo(dict[str, Value]):
     """A bounded cache whose hits cost one dictionary look-up."""
 
-    def __init__(self, compute: Callable[[str], Value]) -> None:
-        self._compute = compute
+    def __init__(self, compute: Callable[[str], Value], size: int = 100_000) -> None:
+        self._compute, self._size = compute, size
 
     def __missing__(self, key: str) -> Value:
         value = self._compute(key)
-        if len(self) >= _MOST_REMEMBERED:
+        if len(self) >= self._size:
             self.clear()
         if len(key) <= _LONGEST_REMEMBERED:
             self[key] = value

@@ -50,7 +50,7 @@ class WordModel:
         self._preparation = Preparation(encoder)
         self._speller = Speller(encoder.language, self._codes_of_terms, self._heaviest)
         self._codes = Memo(self._encode)
-        self._weights = Memo(self._weigh)
+        self._weights = Memo(self._weigh, size=20_000)
         with loading(folder.path / CLASSIFIER) as path:
             self._session = open_session(path)
             self._outputs(np.zeros(1, np.int64), np.array([self._vocabulary.size - 1]), 1)
