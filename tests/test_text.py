@@ -106,6 +106,7 @@ def test_a_foreign_passage_keeps_a_book_from_being_clean_but_a_motto_does_not(sh
     assert (result.status, result.flagged) == ("partial", None)
     assert "(de)" in result.reason and f"character {len(before):,}" in result.reason
     assert shipped.scan_text(f"{before}{GERMAN}\n\n{SPAM}").flagged
+    assert shipped.scan_text(" ".join([*novel(2), GERMAN, *novel(1)])).flagged is None
     motto = "Tempora mutantur, nos et mutamur in illis, omnia vincit labor improbus."
     assert shipped.scan_text(before + motto + after).flagged is False
 

@@ -2,6 +2,7 @@
 
 import base64
 import random
+import textwrap
 from fractions import Fraction
 from itertools import pairwise
 
@@ -42,10 +43,23 @@ def test_text_without_paragraphs_is_cut_between_sentences(baking):
     assert passages and all(CAKE in passage and passage.endswith(".") for passage in passages)
 
 
+@pytest.mark.parametrize("form", ["[10:02] ann: {}", "ann: {}", "7,{},2024", '{{"text": "{}"}}'])
+def test_each_line_of_a_log_is_a_passage(baking, form):
+    lines = [form.format(text.rstrip(".")) for text in [*[WALK] * 9, CAKE, *[WALK] * 9]]
+    log = "\n".join(lines)
+    assert quoted(log, baking.scan(log.encode())) == [lines[9]]
+
+
+def test_a_wrapped_sentence_stays_whole(baking):
+    paragraph = textwrap.fill(" and ".join([CAKE.rstrip(".")] * 5), 72)
+    text = f"{WALK}\n\n{paragraph}\n\n{WALK}"
+    assert quoted(text, baking.scan_text(text)) == [paragraph]
+
+
 @given(st.integers(0, 10**6), st.integers(1, 4000))
 def test_passages_cover_all_of_a_text_however_it_arrives(seed, block):
     chooser = random.Random(seed)
-    pieces = ["word", "x" * 700, ". ", " ", "\n", "\r\n\r\n", " " * 1500]
+    pieces = ["word", "y" * 60, "x" * 700, ". ", " ", "\n", "\r\n\r\n", " " * 1500]
     text = "".join(chooser.choices(pieces, [chooser.random() ** 4 for _ in pieces], k=300))
     passages = list(cut(text))
     assert list(cut_stream(text[n : n + block] for n in range(0, len(text), block))) == passages

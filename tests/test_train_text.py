@@ -5,6 +5,7 @@ import random
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -165,6 +166,13 @@ def test_folders_of_files_serve_as_labels(tmp_path):
 def test_what_cannot_be_trained_is_explained(tmp_path, rows, options, message):
     done = train(tmp_path, rows, *options)
     assert done.returncode == 2 and message in done.stderr and not (tmp_path / "model").exists()
+
+
+def test_a_folder_in_format_1_keeps_its_scores():
+    scanner = figleaf.Scanner(model=Path(__file__).with_name("text_model_format_1"))
+    cake, walk = scanner.scan_texts([CAKE, WALK])
+    assert (cake.flagged, walk.flagged) == (True, False)
+    assert (cake.score, walk.score) == pytest.approx((1.0, 0.003), abs=1e-3)
 
 
 def test_an_existing_folder_is_never_overwritten(tmp_path):

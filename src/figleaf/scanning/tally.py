@@ -61,7 +61,7 @@ class Tally:
                 push(self._hits, (odds, -self._words, excerpt))
             return
         self._doubted.setdefault(doubt, [0, excerpt.start])[0] += words
-        self._run += words
+        self._run += words * doubt.is_firm
         if self._gap is None and (is_hit or self._run >= _LONG_RUN):
             self._gap = excerpt.start
 

@@ -11,7 +11,7 @@ from figleaf.errors import SetupError
 from figleaf.media.text.passages import Excerpt, cut, is_one_passage
 from figleaf.models.cards import default_detector
 from figleaf.models.text.card import DEFAULT_FOLDER, LABEL, TextFolder
-from figleaf.models.text.languages import UNKNOWN_WORDS
+from figleaf.models.text.languages import UNKNOWN_WORDS, UNSURE
 from figleaf.models.text.loading import load_text_model
 from figleaf.models.text.reading import Reading, TextModel
 from figleaf.policy import Policy
@@ -127,8 +127,9 @@ class TextJudge:
         readings = zip(batch, odds.tolist(), words.tolist(), strict=True)
         for place, ((tally, excerpt), own, count) in enumerate(readings):
             doubt = doubts.get(place)
-            if doubt == UNKNOWN_WORDS and count <= _FEW_WORDS and own >= self._limit > self._blank:
-                doubt = None  # amid slang, the words that it does know are enough
+            is_slang = doubt == UNSURE or (doubt == UNKNOWN_WORDS and count <= _FEW_WORDS)
+            if is_slang and own >= self._limit > self._blank:
+                doubt = None  # the words that it does know are enough
             tally.add(excerpt, own, count, doubt)
 
     @cached_property

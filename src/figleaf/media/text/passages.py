@@ -1,4 +1,4 @@
-"""Cuts text into passages: paragraphs where it has them, or else runs of sentences."""
+"""Cuts text into passages: paragraphs and messages, or else runs of sentences."""
 
 import re
 from bisect import bisect_right
@@ -8,11 +8,13 @@ from typing import NamedTuple
 LONGEST = 1200
 _SHORTEST = 60  # a heading or a line of dialogue is read with what follows it
 _CONTENT = re.compile(r"\S")
-_PARAGRAPH_END = re.compile(r"\n[^\S\n]*\n|\r[^\S\r\n]*\r|\u2029")
-_FULL_STOP = r"[.!?\u2026\u3002][\"')\u2019\u201d]?"
+_LINE_END = re.compile(r"\r\n|[\r\n\u2029]")
+_WRAPPED_LENGTHS = range(50, 101)
+# In mid-sentence, and not before a speaker's name or a time, as in a chat log.
+_WRAP = re.compile(r"[^\r\n]*[^.!?\s\d][ \t]*(?:\r\n|\r|\n)[ \t]*[\"'(\u201c]?(?!\w+:)[^\W\d]")
 _SOFTER_ENDS = [
     re.compile(rf".*{ending}", re.DOTALL)
-    for ending in (rf"{_FULL_STOP}[\r\n]", rf"{_FULL_STOP}\s", r"[\r\n]", r"\S\S\s", r"\s")
+    for ending in (r"[.!?\u2026\u3002][\"')\u2019\u201d]?\s", r"\S\S\s", r"\s")
 ]
 
 
@@ -26,9 +28,7 @@ class Excerpt(NamedTuple):
 
 def is_one_passage(text: str) -> bool:
     """A quick test, which may say no to a text that is."""
-    if len(text) > LONGEST:
-        return False
-    return not ("\n" in text or "\r" in text or "\u2029" in text) or not _PARAGRAPH_END.search(text)
+    return len(text) <= LONGEST and not ("\n" in text or "\r" in text or "\u2029" in text)
 
 
 def cut(text: str, start: int = 0) -> Iterator[Excerpt]:
@@ -42,8 +42,15 @@ def cut(text: str, start: int = 0) -> Iterator[Excerpt]:
 
 def _end_of_passage(text: str, start: int) -> int:
     limit = start + LONGEST
-    if paragraph_end := _PARAGRAPH_END.search(text, start + _SHORTEST, limit):
-        return paragraph_end.start()
+    line_start = start
+    for line_end in _LINE_END.finditer(text, start, limit):
+        end = line_end.start()
+        is_wrapped = end - line_start in _WRAPPED_LENGTHS and _WRAP.match(
+            text, line_start, end + 80
+        )
+        if end - start >= _SHORTEST and not is_wrapped:
+            return end
+        line_start = line_end.end()
     if len(text) <= limit:
         return len(text)
     # Halving what is nearly a passage leaves no scrap without context.

@@ -10,6 +10,7 @@ from figleaf.errors import SetupError
 
 _NO_LANGUAGE = "zxx"
 _SURE = 0.9
+_PIECE = 200  # characters, enough to tell a language by
 _DICTIONARY_CODES = {"no": "nb", "bs": "hbs", "hr": "hbs", "sr": "hbs"}
 
 
@@ -19,9 +20,11 @@ class Doubt(NamedTuple):
 
     language: str | None
     """None where its words are merely unknown."""
+    is_firm: bool = True
+    """False where it may only be names or code."""
 
 
-UNKNOWN_WORDS = Doubt(None)
+UNKNOWN_WORDS, UNSURE = Doubt(None), Doubt(None, is_firm=False)
 
 
 def identify(text: str) -> tuple[str, float]:
@@ -45,9 +48,18 @@ def dictionary_code(language: str) -> str:
 
 def doubt_language(text: str, languages: Collection[str]) -> Doubt | None:
     language, confidence = identify(text)
-    if language in languages:
-        return None
-    return Doubt(language) if confidence >= _SURE and language != _NO_LANGUAGE else UNKNOWN_WORDS
+    if language in languages or not _is_named(language, confidence):
+        # A text that is half in another language may pass for either, or for neither.
+        for start in range(0, len(text) - _PIECE // 2, _PIECE // 2) if len(text) > _PIECE else ():
+            own, sure = identify(text[start : start + _PIECE])
+            if own not in languages and _is_named(own, sure):
+                return Doubt(own)
+        return None if language in languages else UNSURE
+    return Doubt(language)
+
+
+def _is_named(language: str, confidence: float) -> bool:
+    return confidence >= _SURE and language != _NO_LANGUAGE
 
 
 @cache

@@ -21,6 +21,7 @@ _SPACED_OUT = 2 * _LONE
 _LETTERS_A_WORD = 12  # scripts without spaces, and encoded data, hold more than they seem to
 # Shares of strange words: past the first, the language is checked; past the second, it is moot.
 _SOME_STRANGE, _MOSTLY_STRANGE = 0.15, 0.6
+_MANY_STRANGE = 12  # a sentence's worth
 
 
 class Preparation:
@@ -63,13 +64,15 @@ class WordModel:
         )
         is_mostly_strange = strange > _MOSTLY_STRANGE * words
         # Among its own language's stop words, strange ones are names.
-        usual = np.maximum(_SOME_STRANGE * words, stops / 2).clip(1)
+        usual = np.maximum(_SOME_STRANGE * words, stops / 2).clip(1, _MANY_STRANGE)
         is_suspect = is_mostly_strange | (strange > usual)
         doubts = {}
         for row in np.flatnonzero(is_suspect).tolist():
             doubt = doubt_language(texts[row], [self._language])
-            if doubt or is_mostly_strange[row]:
-                doubts[row] = doubt or UNKNOWN_WORDS
+            if is_mostly_strange[row] and not (doubt and doubt.language):
+                doubt = UNKNOWN_WORDS
+            if doubt:
+                doubts[row] = doubt
         kept = np.flatnonzero(codes != ord(_STOP))
         outputs = self._outputs(rows[kept], self._ids_of_codes[codes[kept]], len(texts))
         return Reading(outputs, words, doubts)
