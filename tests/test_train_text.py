@@ -234,4 +234,5 @@ def test_the_multilingual_encoder_carries_english_labels_to_other_languages(tmp_
     assert (cake.flagged, walk.flagged, swahili.status) == (True, False, "skipped")
     assert {"mehl", "teig", "butter", "zucker"} & set(cake.passages[0].terms)
     assert disguised.score == pytest.approx(scanner.scan_text(CAKE).score, abs=1e-3)
+    assert scanner.scan_text(f"{CAKE} \ud83d").flagged
     shutil.rmtree(tmp_path / "model")  # half a gigabyte

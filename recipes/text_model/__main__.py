@@ -20,7 +20,7 @@ from figleaf.models.text.card import (
 )
 from figleaf.models.text.loading import load_text_model
 from figleaf.policy import Policy
-from figleaf.scanning.texts import TextJudge
+from figleaf.scanning.text.judge import TextJudge
 from figleaf.training.text.folder import write_card, write_terms
 from recipes.text_model.corpus import Corpus, Example, words
 from recipes.text_model.lessons import Lessons, Taught

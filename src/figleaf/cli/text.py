@@ -6,8 +6,8 @@ from figleaf.outputs.jsonl import RowLines
 from figleaf.outputs.rows import RankedRows
 from figleaf.outputs.summary import Summary
 from figleaf.policy import Policy
-from figleaf.scanning.rows import scan_rows
-from figleaf.scanning.texts import TextJudge
+from figleaf.scanning.text.judge import TextJudge
+from figleaf.scanning.text.rows import scan_rows
 
 
 def run_text(

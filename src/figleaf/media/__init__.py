@@ -1,1 +1,1 @@
-"""Bytes to upright, timestamped RGB pictures."""
+"""Bytes to upright, timestamped RGB pictures, or to text."""

@@ -1,1 +1,1 @@
-"""Which pictures to look at, and what the looks add up to."""
+"""What to look at, and what the looks add up to."""

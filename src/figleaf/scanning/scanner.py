@@ -15,9 +15,9 @@ from figleaf.policy import Policy
 from figleaf.results import ModelId, Provenance, Result
 from figleaf.scanning.judge import Judge
 from figleaf.scanning.stills import scan_stills
-from figleaf.scanning.tally import TextFindings
-from figleaf.scanning.text_verdict import Fields, gap_reason, text_verdict
-from figleaf.scanning.texts import ModelRef, TextJudge
+from figleaf.scanning.text.judge import ModelRef, TextJudge
+from figleaf.scanning.text.tally import TextFindings
+from figleaf.scanning.text.verdict import Fields, gap_reason, text_verdict
 from figleaf.scanning.tracks import scan_track
 from figleaf.scanning.verdict import image_verdict, video_verdict
 from figleaf.settings import Effort, Precision, Runtime, choose, effort_and_rate, usable_cores

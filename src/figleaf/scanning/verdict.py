@@ -8,8 +8,8 @@ from figleaf.policy import Policy
 from figleaf.results import Coverage, Segment, Span
 from figleaf.scanning.record import Record
 from figleaf.scanning.stills import StillFindings
-from figleaf.scanning.tally import TextFindings
-from figleaf.scanning.text_verdict import Fields, worst_of
+from figleaf.scanning.text.tally import TextFindings
+from figleaf.scanning.text.verdict import Fields, worst_of
 from figleaf.timeline.grouping import merge
 from figleaf.timeline.scoring import rank_score
 

@@ -25,6 +25,8 @@ class _PlainCharacters(dict[int, str]):
         category = unicodedata.category(character)
         if category == "Cf" or character in _BLANK_LETTERS or "VARIATION SELECTOR" in name:
             plain = INVISIBLE
+        elif category == "Cs":  # half of an emoji, which a tokenizer refuses
+            plain = "\ufffd"
         elif name.startswith(_STYLED_NAMES) and "LETTER" in name and name[-2] == " ":
             plain = name[-1]
         else:

@@ -35,6 +35,8 @@ class Classifier:
         estimator = clone(self.estimator)
         if "random_state" in estimator.get_params():
             estimator.set_params(random_state=seed)
+        if isinstance(estimator, LinearSVC) and isinstance(matrix, np.ndarray):
+            estimator.set_params(tol=0.01)  # liblinear's own; scikit-learn's takes many minutes
         # A setting that does not converge shows in the table as a poor one.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             return estimator.fit(matrix[rows], labels[rows])

@@ -16,8 +16,8 @@ from figleaf.models.text.loading import load_text_model
 from figleaf.models.text.reading import Reading, TextModel
 from figleaf.policy import Policy
 from figleaf.results import ModelId, Passage, Provenance, Result
-from figleaf.scanning.tally import Tally, TextFindings, probability
-from figleaf.scanning.text_verdict import text_verdict
+from figleaf.scanning.text.tally import Tally, TextFindings, probability
+from figleaf.scanning.text.verdict import text_verdict
 from figleaf.settings import Effort
 from figleaf.version import __version__
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from figleaf.results import Passage
-from figleaf.scanning.tally import Gap, TextFindings
+from figleaf.scanning.text.tally import Gap, TextFindings
 
 Fields = dict[str, Any]
 

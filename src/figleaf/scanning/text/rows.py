@@ -6,7 +6,7 @@ from itertools import count
 from figleaf.media.text.rows import Columns
 from figleaf.media.text.tables import read_rows
 from figleaf.results import JudgedRow
-from figleaf.scanning.texts import TextJudge
+from figleaf.scanning.text.judge import TextJudge
 
 
 def scan_rows(

@@ -1,0 +1,1 @@
+"""From scores of passages to results, for strings, files, subtitles and rows."""
