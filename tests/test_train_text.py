@@ -139,7 +139,7 @@ def test_platt_scaling_recovers_the_true_odds():
 
 
 def test_bad_rows_are_named_and_the_rest_are_used(tmp_path):
-    rows = [(WALK, "maybe"), ("", 1), *((t, "TRUE" if y else "0.0") for t, y in labelled())]
+    rows = [(WALK, "maybe"), ("", 1), *((t, "TRUE" if y else "0,00E+00") for t, y in labelled())]
     done = train(tmp_path, rows, header=("Text", "LABEL"))
     assert "line 2 has the label 'maybe'" in done.stderr and "line 3 has no text" in done.stderr
     assert done.returncode == 1 and finds_baking(tmp_path / "model")

@@ -12,9 +12,9 @@ from figleaf.media.text.tables import read_rows
 
 _COLUMNS = Columns(["text", "label"], optional=("group",))
 _TABLE_SUFFIXES = {".csv", ".tsv", ".jsonl", ".ndjson"}
-_LABELS = {
-    **dict.fromkeys(["1", "1.0", "1,0", "true", "yes", "positive"], True),
-    **dict.fromkeys(["0", "0.0", "0,0", "false", "no", "negative"], False),
+_LABELS: dict[str | float, bool] = {
+    **dict.fromkeys([1, "true", "yes", "positive"], True),
+    **dict.fromkeys([0, "false", "no", "negative"], False),
 }
 
 
@@ -27,7 +27,7 @@ class LabelledTexts:
     """One for each row or file that was left out."""
 
     def add(self, place: str, text: Cell, label: Cell, group: Cell = None) -> None:
-        if (value := _LABELS.get(_plain(label).lower())) is None:
+        if (value := _read_label(_plain(label).lower())) is None:
             self.faults.append(f"{place} has the label {_plain(label)[:40]!r}, not 1 or 0")
         elif not _plain(text):
             self.faults.append(f"{place} has no text")
@@ -73,6 +73,13 @@ def _add_file(labelled: LabelledTexts, file: Path, label: str) -> None:
         labelled.add(str(file), "\n\n".join(texts), label)
     except (NotMedia, Unreadable, OSError) as error:
         labelled.faults.append(f"{file}: {describe(error)}")
+
+
+def _read_label(written: str) -> bool | None:
+    try:
+        return _LABELS.get(float(written.replace(",", ".")))
+    except ValueError:
+        return _LABELS.get(written)
 
 
 def _visible(paths: Iterator[Path]) -> list[Path]:
