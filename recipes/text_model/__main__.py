@@ -98,7 +98,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=DEFAULT_FOLDER)
     parser.add_argument("--cache", type=Path, help="keep the embeddings here for the next run")
     arguments = parser.parse_args()
-    torch.set_num_threads(1)  # the same students on any number of cores
+    torch.set_num_threads(1)  # the students are too small to share out
     corpus = Corpus.read(arguments.data)
     with tempfile.TemporaryDirectory() as temporary:
         (draft := Path(temporary) / "model").mkdir()
