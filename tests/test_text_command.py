@@ -78,6 +78,11 @@ def test_each_line_of_standard_input_is_answered_before_the_next_arrives():
         assert process.wait(30) == 130
 
 
+def test_a_lone_cell_that_equals_the_header_is_a_row(tmp_path):
+    _, results = judge(write_table(tmp_path / "a.csv", [["text"], [SPAM]], ["text"]))
+    assert [(result["row"], result["flagged"]) for result in results] == [(1, False), (2, True)]
+
+
 def test_standard_input_is_a_table_when_a_column_is_named():
     done = run("text", "-", "--json", "--column", "body", input=table(header=("id", "body")))
     assert [result["flagged"] for result in parsed(done.stdout)] == [False, True, False]

@@ -95,6 +95,7 @@ def test_a_file_with_more_than_text_in_it_is_not_clean(baking):
         f'<html><p>{WALK}</p><img src="data:image/jpeg;base64,{data}"></html>',
         "\n\n".join([*novel(50), data]),
         f'<?xml version="1.0"?>\n<svg xmlns="a"><text>{WALK}</text></svg>',
+        f'<?xml version="1.0"?><!-- {WALK} --><!DOCTYPE svg [<!ENTITY a "b">]><svg></svg>',
         f"%PDF-1.4\n{WALK}",
         f"#EXTM3U\n#EXTINF:10,{WALK}\nfilm.ts\n",
     ]

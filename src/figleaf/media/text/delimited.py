@@ -30,7 +30,8 @@ def read_delimited(lines: Lines, columns: Columns) -> Iterator[Row | None]:
     width = len(header.names)
     least = 1 + max(place or 0 for place in places[: len(columns.required)])
     for line, fields, fault in records:
-        if not fault and (not any(map(str.strip, fields)) or fields == header.names):
+        is_header_again = width > 1 and fields == header.names  # as in files that were joined
+        if not fault and (is_header_again or not any(map(str.strip, fields))):
             yield None
             continue
         if not fault and len(fields) != width and not least <= _used(fields, width) <= width:

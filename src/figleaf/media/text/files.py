@@ -14,7 +14,7 @@ from figleaf.media.text.passages import Excerpt, cut_stream
 from figleaf.media.text.subtitles import is_subtitles, read_subtitles
 
 _HEAD_CHARACTERS = 4096
-_DRAWING = re.compile(r"\s*(?:<[?!][^<>]*>\s*|<!--.*?-->\s*)*+<svg[\s>]", re.DOTALL)
+_DRAWING = re.compile(r"\s*(?:<\?[^<>]*>\s*|<!--.*?-->\s*)*+<(?:!DOCTYPE\s+)?svg[\s>]", re.DOTALL)
 
 
 def open_text(file: BinaryIO, progress: Progress) -> Contents:
