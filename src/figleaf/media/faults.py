@@ -10,12 +10,20 @@ MAX_ANIMATION_FRAMES = 100_000
 MAX_TOTAL_PIXELS = 20_000_000_000  # over all the pages or frames of one image file
 MAX_MARKUP_BYTES = 64_000_000  # plain text is streamed, and has no limit
 MAX_ROW_CHARACTERS = 4_000_000
+MAX_PDF_PAGES = 100_000
+MAX_COMPOUND_BYTES = 1_000_000_000
+FREE_EXPANSION_BYTES, MAX_EXPANSION = 64_000_000, 100  # and this many times its own size
 
 MediaKind = Literal["video", "image", "text", "other"]
 
 
 class NotMedia(Exception):
     """There is nothing here to judge."""
+
+    def __init__(self, reason: str, file_type: str | None = None) -> None:
+        super().__init__(reason)
+        self.file_type = file_type
+        """What to count it as, where that is not its format."""
 
 
 class Unreadable(Exception):

@@ -2,7 +2,6 @@
 
 import os
 import re
-import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
@@ -12,6 +11,7 @@ from typing import BinaryIO
 import filetype
 import numpy as np
 
+from figleaf.disk import open_regular
 from figleaf.media.contents import Contents, Losses, Progress
 from figleaf.media.faults import (
     MAX_IMAGE_PIXELS,
@@ -38,7 +38,7 @@ _KIND_BY_SUFFIX: dict[str, MediaKind] = {
     **dict.fromkeys(_VIDEO_SUFFIXES.split(), "video"),
 }
 _MAY_HOLD_VIDEO = ("video/", "audio/", "application/x-shockwave-flash")
-_SIGNATURE_BYTES = 8192
+SIGNATURE_BYTES = 8192
 _STRAY_CONTROL_SHARE = 0.02
 # These may begin with nothing but printable bytes. Shorter signatures, such as "BM", begin prose.
 _PRINTABLE_FORMATS = re.compile(
@@ -49,21 +49,18 @@ _PRINTABLE_FORMATS = re.compile(
 
 
 @contextmanager
-def open_source(source: Source, progress: Progress) -> Iterator[Contents]:
-    """Raises `NotMedia`, `Unreadable` or `OSError`."""
-    if isinstance(source, np.ndarray):
-        yield _open_array(source)
-    elif isinstance(source, bytes):
-        yield _open_file(BytesIO(source), "", progress)
+def open_source(source: Path | bytes, progress: Progress) -> Iterator[Contents]:
+    """For a file that is no container. Raises `NotMedia`, `Unreadable` or `OSError`."""
+    if isinstance(source, bytes):
+        yield open_file(BytesIO(source), "", progress)
+    elif (file := open_regular(os.fspath(source))) is None:
+        raise NotMedia("not a regular file")
     else:
-        if not stat.S_ISREG(Path(source).stat().st_mode):  # opening a pipe would wait for ever
-            raise NotMedia("not a regular file")
-        # By descriptor, so that FFmpeg never sees the name and guesses a format from it.
-        with os.fdopen(os.open(source, os.O_RDONLY | getattr(os, "O_BINARY", 0)), "rb") as file:
-            yield _open_file(file, Path(source).suffix[1:].lower(), progress)
+        with file:
+            yield open_file(file, source.suffix[1:].lower(), progress)
 
 
-def _open_array(array: Pixels) -> Contents:
+def open_array(array: Pixels) -> Contents:
     is_picture = array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (3, 4))
     if array.dtype != np.uint8 or not is_picture or not array.size:
         raise Unreadable(
@@ -75,11 +72,17 @@ def _open_array(array: Pixels) -> Contents:
     return Contents([], [(0, still_from_array(array))], Losses())
 
 
-def _open_file(file: BinaryIO, suffix: str, progress: Progress) -> Contents:
-    head = file.read(_SIGNATURE_BYTES)
+def open_file(file: BinaryIO, suffix: str, progress: Progress) -> Contents:
+    """Raises `NotMedia`, `Unreadable` or `OSError`."""
+    file.seek(0)
+    head = file.read(SIGNATURE_BYTES)
     named = _KIND_BY_SUFFIX.get(suffix)
     if not head:
-        raise Unreadable("the file is empty", named) if named else NotMedia("the file is empty")
+        raise (
+            Unreadable("the file is empty", named)
+            if named
+            else NotMedia("the file is empty", "empty")
+        )
     may_be_text = not named and not _PRINTABLE_FORMATS.match(head)
     if may_be_text and looks_like_text(head):
         return open_text(file, progress)
@@ -110,3 +113,19 @@ def _open_file(file: BinaryIO, suffix: str, progress: Progress) -> Contents:
         if may_be_text and looks_like_text(head, _STRAY_CONTROL_SHARE):
             return open_text(file, progress)
         raise NotMedia("not a video, image or text") from error
+
+
+def telling_suffix(head: bytes, suffix: str) -> str:
+    """As much of the name as `open_file` heeds: with the same bytes, it gives the same."""
+    if suffix in ("mjpeg", "mjpg", "tga"):
+        return suffix
+    if suffix not in _KIND_BY_SUFFIX:
+        return ""
+    is_evident = (filetype.guess_mime(head) or "").startswith(("image/", "video/"))
+    return "" if is_evident and not looks_like_text(head) else suffix
+
+
+def file_type_of(head: bytes, suffix: str) -> str:
+    """A short name for its format, such as mp3: by content, or else by name."""
+    is_plain = suffix.isalnum() and suffix.isascii() and not suffix.isdigit() and len(suffix) < 8
+    return str(filetype.guess_extension(head) or (suffix if is_plain else "unknown"))

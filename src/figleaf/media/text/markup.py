@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 
 from figleaf.media.contents import Losses
+from figleaf.media.text.dialects import dialect_of
 from figleaf.media.text.passages import Excerpt, Transcript
 
 _CHARACTERS_AT_ONCE = 1 << 18
@@ -19,18 +20,12 @@ _TAG = re.compile(
     r"""<(?P<closes>/?)(?P<name>[a-zA-Z][^\s/<>]*+)(?:[^<>=]++|=\s*+(?:"[^"<]*+"|'[^'<]*+')?)*+>"""
     r"|<!--|-->|<!\[CDATA\[|\]\]>|<[!?][a-zA-Z][^<>]*+>"
 )
-_CODE_ENDS = {name: re.compile(rf"</{name}\b", re.IGNORECASE) for name in ("script", "style")}
 _ENTITY = re.compile(r"&#?\w{1,32};?")
 _WORDY_ATTRIBUTE = re.compile(
-    r"""\s(alt|title|content|aria-label|placeholder|value)\s*=\s*(["'])(.*?)\2""",
+    r"""\s(alt|descr|title|content|aria-label|placeholder|value)\s*=\s*(["'])(.*?)\2""",
     re.IGNORECASE | re.DOTALL,
 )
 _DESCRIBES_PAGE = re.compile(r"description|keywords|title", re.IGNORECASE)
-_INLINE = re.compile(
-    "a|abbr|b|bdi|bdo|big|cite|code|del|em|font|i|ins|kbd|mark|q|s|small|span|strike|strong|sub"
-    "|sup|tt|u|wbr"
-)
-_BREAKS = {"br": "\n", "td": " ", "th": " ", "img": " "}
 _PICTURE_DATA = re.compile(r"data:(?:image/(?:jpe?g|png|gif|webp|avif|bmp)|video/)[^\s\"')]{2000}")
 
 
@@ -42,12 +37,13 @@ def read_markup(source: str, losses: Losses) -> Iterator[Excerpt]:
     if _PICTURE_DATA.search(source):
         losses.add("pictures embedded in it are not judged")
     transcript, position, flushed = Transcript(), 0, 0
-    code_ends = dict(_CODE_ENDS)
+    dialect = dialect_of(source)
+    code_ends = {name: re.compile(rf"</{name}(?![\w:])", re.IGNORECASE) for name in dialect.code}
     while tag := _TAG.search(source, position):
         add_with_entities(transcript, source, position, tag.start())
         name, position = (tag["name"] or "").lower(), tag.end()
-        if not _INLINE.fullmatch(name):
-            transcript.add(_BREAKS.get(name, "\n\n"), tag.start(), tag.start())
+        if gap := dialect.gap(name):
+            transcript.add(gap, tag.start(), tag.start())
             if position - flushed > _CHARACTERS_AT_ONCE:
                 yield from transcript.excerpts()
                 transcript, flushed = Transcript(), position

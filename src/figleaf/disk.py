@@ -1,0 +1,58 @@
+"""Reaches files at any length of path, and reads them without leaving a trace."""
+
+import os
+import stat
+from collections.abc import Callable
+from typing import BinaryIO, TypeVar
+
+Answer = TypeVar("Answer")
+
+_LONGEST = 250  # characters, of up to four bytes: systems take from 1,024 bytes in one call
+_READ = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
+_KEEP_ACCESS_TIME = getattr(os, "O_NOATIME", 0)
+
+
+def status_of(path: str, follow: bool = False) -> os.stat_result:
+    return _reach(path, lambda rest, at: os.stat(rest, dir_fd=at, follow_symlinks=follow))
+
+
+def names_in(folder: str) -> list[str]:
+    if os.listdir not in os.supports_fd:
+        return os.listdir(folder)  # noqa: PTH208
+    descriptor = _reach(folder, lambda rest, at: _open(rest, at, _READ | os.O_DIRECTORY))
+    try:
+        return os.listdir(descriptor)  # noqa: PTH208
+    finally:
+        os.close(descriptor)
+
+
+def open_regular(path: str) -> BinaryIO | None:
+    """None for a pipe or a device, which opening could block on or set going."""
+    if not stat.S_ISREG(status_of(path, follow=True).st_mode):
+        return None
+    # By descriptor, so that FFmpeg never sees the name and guesses a format from it.
+    return os.fdopen(_reach(path, lambda rest, at: _open(rest, at, _READ)), "rb")
+
+
+def _open(path: str, folder: int | None, flags: int) -> int:
+    try:
+        return os.open(path, flags | _KEEP_ACCESS_TIME, dir_fd=folder)
+    except PermissionError:  # only its owner may ask for that
+        return os.open(path, flags, dir_fd=folder)
+
+
+def _reach(path: str, call: Callable[[str, int | None], Answer]) -> Answer:
+    folder = None
+    try:
+        while len(path) > _LONGEST and os.open in os.supports_dir_fd:
+            if (cut := max(path.rfind("/", 1, _LONGEST), path.find("/", 1))) < 0:
+                break
+            flags = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY
+            outer, folder = folder, os.open(path[:cut], flags, dir_fd=folder)
+            if outer is not None:
+                os.close(outer)
+            path = path[cut:].lstrip("/") or "."
+        return call(path, folder)
+    finally:
+        if folder is not None:
+            os.close(folder)

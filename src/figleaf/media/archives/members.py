@@ -1,0 +1,113 @@
+"""A file inside another, and how much one container may give."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from io import BytesIO
+from typing import BinaryIO, Protocol, cast
+
+from figleaf.media import faults
+from figleaf.media.contents import Progress
+from figleaf.media.faults import NotMedia, Unreadable, describe
+
+IN_MEMORY_BYTES = 32 << 20
+_BLOCK_BYTES = 16 << 10  # small, since zipfile expands a whole block of LZMA at once
+_BYTES_A_MEMBER = 4096  # so that a bomb of empty files is one too
+
+
+class Role(Enum):
+    FILE = auto()
+    PART = auto()
+    """Of a document: worth listing unless it is without words."""
+    MACHINERY = auto()
+    """Styles, fonts and the like: worth listing only if something is found or hidden in it."""
+    RENDERING = auto()
+    """A picture that figleaf made: worth listing unless it is clean."""
+
+
+@dataclass
+class Member:
+    name: str
+    content: BinaryIO | NotMedia | Unreadable
+    """Or why there is none. Whoever takes the member closes it."""
+    modified: float | None = None
+    damage: str | None = None
+    """Why the content is incomplete."""
+    role: Role = Role.FILE
+    page_starts: list[int] = field(default_factory=list)
+    """Character offsets, in the text of a PDF."""
+
+
+Members = Iterator[Member]
+"""Raises `NotMedia` or `Unreadable` where it cannot go on; what it gave before stays good."""
+
+
+class Readable(Protocol):
+    def read1(self, size: int, /) -> bytes: ...
+
+
+class TooLarge(Unreadable):
+    def __init__(self, limit: int) -> None:
+        super().__init__(f"too large: it expands past the limit of {limit:,} bytes", "other")
+
+
+class Allowance:
+    """What one file on disk may expand to, over all the levels inside it."""
+
+    def __init__(self, size: int, progress: Progress) -> None:
+        self._size, self._progress = max(size, 1), progress
+        self._limit = faults.FREE_EXPANSION_BYTES + faults.MAX_EXPANSION * size
+        self._bytes = self._pixels = 0
+
+    def require(self, size: int) -> None:
+        if self._bytes + size > self._limit:
+            raise TooLarge(self._limit)
+
+    def spend(self, size: int = _BYTES_A_MEMBER) -> None:
+        self.require(size)
+        self._bytes += size
+        self.report()
+
+    def spend_pixels(self, pixels: int) -> None:
+        faults.refuse_over(faults.MAX_IMAGE_PIXELS, pixels, "pixels", "image")
+        self._pixels += pixels
+        faults.refuse_over(faults.MAX_TOTAL_PIXELS, self._pixels, "pixels in all", "image")
+
+    def report(self, _: float = 0.0) -> None:
+        self._progress(min(1.0, self._bytes / self._size))
+
+
+def unpack(name: str, stream: Readable, spend: Callable[[int], None]) -> Member:
+    """Copies to memory, or to a file without a name. What precedes any damage is kept."""
+    copy: BinaryIO = BytesIO()
+    damage = None
+    try:
+        while True:
+            try:
+                block = stream.read1(_BLOCK_BYTES)
+            except TooLarge:
+                raise
+            except Exception as error:  # each decompressor has its own kinds
+                block, damage = b"", f"it is damaged or cut short: {describe(error)}"
+            if not block:
+                break
+            spend(len(block))
+            copy.write(block)
+            if isinstance(copy, BytesIO) and copy.tell() > IN_MEMORY_BYTES:
+                start, copy = copy.getvalue(), cast(BinaryIO, tempfile.TemporaryFile())  # noqa: SIM115
+                copy.write(start)
+        copy.flush()
+    except OSError as error:
+        return Member(name, Unreadable(f"cannot be unpacked: {describe(error)}", "other"))
+    if damage and not copy.tell():
+        return Member(name, Unreadable(damage, "other"))
+    return Member(name, copy, damage=damage)
+
+
+def encrypted() -> NotMedia:
+    return NotMedia("encrypted, so it cannot be read without its key", "encrypted")
+
+
+def link() -> NotMedia:
+    return NotMedia("a link, which is not followed", "link")
