@@ -1,0 +1,1 @@
+"""Lists of known files, told by their hashes."""
