@@ -26,5 +26,5 @@ text-model: .venv/installed-dev
 	@touch $@
 
 .venv/installed-dev: .venv/installed
-	$(BIN)/pip install --quiet --editable '.[dev,train]'
+	$(BIN)/pip install --quiet --editable '.[cluster,dev,train]'
 	@touch $@

@@ -1,6 +1,7 @@
 """Harmless test media, and ways to run the command."""
 
 import json
+import shutil
 import subprocess
 import sys
 from fractions import Fraction
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import av
 import numpy as np
+import psutil
 import pytest
 from PIL import Image
 
@@ -85,3 +87,40 @@ def by_name(output):
     named = {Path(result["path"]).name: result for result in results}
     assert len(named) == len(results)
     return named
+
+
+def results_by_path(output):
+    results = [json.loads(line) for line in output.splitlines()]
+    by_path = {result["path"]: result for result in results}
+    assert len(by_path) == len(results)
+    return by_path
+
+
+def start(*arguments, **options):
+    return psutil.Popen(
+        [*COMMAND, "scan", "--json", *map(str, arguments)],
+        stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, start_new_session=True, **options
+    )  # fmt: skip
+
+
+def write_photos(folder, count, first=0):
+    """No two are the same, and every fifth has a face."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for number in range(first, first + count):
+        picture = Image.fromarray(CUP if number % 5 else FACE)
+        picture.save(folder / f"{number:04}.jpg", quality=40 + number % 50, comment=str(number))
+    return folder
+
+
+def exported(case, *arguments):
+    done = run("export", case, *arguments)
+    assert done.returncode == 0, done.stderr
+    return results_by_path(done.stdout)
+
+
+def in_namespace(flags, script, *arguments, **options):
+    """Runs shell commands as root of new namespaces, or skips where there are none."""
+    if not shutil.which("unshare") or subprocess.run(["unshare", flags, "true"]).returncode:
+        pytest.skip("needs user namespaces")
+    command = ["unshare", flags, "sh", "-c", script, "sh", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=600, **options)

@@ -10,7 +10,7 @@ from contextlib import suppress
 import onnxruntime
 import psutil
 import pytest
-from support import COMMAND, EXAMPLES, FACES, by_name, face_between, run, write_video
+from support import COMMAND, EXAMPLES, FACES, by_name, face_between, run, start, write_video
 
 import figleaf
 
@@ -158,13 +158,6 @@ def test_a_terminal_gets_a_progress_bar():
                 shown += chunk
     os.close(ours)
     assert b"1/1 files" in shown and b"left" in shown
-
-
-def start(*arguments):
-    return psutil.Popen(
-        [*COMMAND, "scan", "--json", *map(str, arguments)],
-        stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, start_new_session=True,
-    )  # fmt: skip
 
 
 def worker_reading(process, path):

@@ -6,40 +6,47 @@ from typing import TYPE_CHECKING
 from figleaf.version import __version__
 
 if TYPE_CHECKING:
-    from figleaf.api import scan
-    from figleaf.errors import PolicyError, SetupError
+    from figleaf.api import scan, triage
+    from figleaf.cases.store.reader import Case
+    from figleaf.errors import PolicyError, ScanError, SetupError
     from figleaf.policy import Policy
     from figleaf.results import FolderResult, FoundObject, Passage, Result, Segment, rank
     from figleaf.scanning.scanner import Scanner
 
 __all__ = [
+    "Case",
     "FolderResult",
     "FoundObject",
     "Passage",
     "Policy",
     "PolicyError",
     "Result",
+    "ScanError",
     "Scanner",
     "Segment",
     "SetupError",
     "__version__",
     "rank",
     "scan",
+    "triage",
 ]
 
 # Loaded on first use, so that the command starts without the decoders and runtimes.
 _HOMES = {
+    "Case": "cases.store.reader",
     "FolderResult": "results",
     "FoundObject": "results",
     "Passage": "results",
     "Policy": "policy",
     "PolicyError": "errors",
     "Result": "results",
+    "ScanError": "errors",
     "Scanner": "scanning.scanner",
     "Segment": "results",
     "SetupError": "errors",
     "rank": "results",
     "scan": "api",
+    "triage": "api",
 }
 
 

@@ -1,35 +1,108 @@
-"""The one-call form of the Python interface."""
+"""The one-call forms of the Python interface."""
 
 import os
+import warnings
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from figleaf.cases.walking import Entry, walk
-from figleaf.media.opening import Source
+from figleaf.cases.triage import PathName, Triage
+from figleaf.cases.walking import Entry, locate, walk
+from figleaf.errors import SetupError
 from figleaf.policy import Policy
 from figleaf.results import FolderResult, Result, rank
-from figleaf.scanning.scanner import Scanner
+from figleaf.scanning.clerk import Clerk
+from figleaf.scanning.rollup import Rollup
+from figleaf.settings import KNOWN_CATEGORIES, STALL_SECONDS
+
+if TYPE_CHECKING:
+    from figleaf.media.opening import Source
+
+Paths = PathName | Iterable[PathName]
 
 
 def scan(
-    source: Source,
-    policy: Policy | str | os.PathLike[str] | None = None,
+    source: "Source",
+    policy: Policy | PathName | None = None,
     effort: str | None = None,
     **settings: Any,
 ) -> Result:
     """Judges a path, a file's bytes or an RGB array, with the settings that `Scanner` takes.
 
-    A folder gives a `FolderResult`, whose `files` are ranked. Each call loads the model:
-    keep a `Scanner` for many calls.
+    A folder or a container gives a `FolderResult`, whose `files` are ranked. Each call loads the
+    model: keep a `Scanner` for many calls.
     """
+    from figleaf.scanning.items import Item
+    from figleaf.scanning.scanner import Scanner
+
     scanner = Scanner(policy, effort, **settings)
     if not isinstance(source, str | os.PathLike) or not Path(source).is_dir():
         return scanner.scan(source)
 
-    def judge(entry: Entry) -> Result:
-        return entry.refusal(scanner.provenance) or scanner.scan(entry.path)
+    def judge(entry: Entry) -> list[Result]:
+        item = Item.at(entry.path, entry.location, entry.problem)
+        return [found.result for found in scanner.scan_items([item], Clerk(), scanner.threads)]
 
+    files, rollup = [], Rollup()
     with ThreadPoolExecutor(scanner.threads) as pool:
-        files = rank(pool.map(judge, walk([os.fspath(source)])))
-    return FolderResult.of(os.fspath(source), files, scanner.provenance)
+        for results in pool.map(judge, walk(locate([os.fspath(source)]))):
+            files += results
+            rollup.add(results[-1])
+    path, provenance = os.fspath(source), scanner.provenance
+    return FolderResult(
+        path=path, kind="other", provenance=provenance, files=rank(files), **rollup.fields()
+    )
+
+
+def triage(
+    paths: Paths,
+    *,
+    case: PathName | None = None,
+    alert_hashes: Paths = (),
+    ignore_hashes: Paths = (),
+    known_categories: Iterable[int | str] = KNOWN_CATEGORIES,
+    workers: int | None = None,
+    ray: str | None = None,
+    stall_timeout: float = STALL_SECONDS,
+    policy: Policy | PathName | None = None,
+    **settings: Any,
+) -> Iterator[Result]:
+    """`figleaf scan` as an iterator: worker processes, and results as they finish.
+
+    Nothing happens until it is iterated. A script must call it under
+    `if __name__ == "__main__":`, since each worker imports the script.
+    """
+    if unknown := settings.keys() - {
+        "effort",
+        "model",
+        "fps",
+        "device",
+        "runtime",
+        "precision",
+        "depth",
+    }:
+        raise TypeError(f"triage() got an unexpected keyword argument {min(unknown)!r}")
+    if workers is not None and workers < 1:
+        raise SetupError(f"workers must be at least 1, not {workers}")
+    run = Triage(
+        _listed(paths),
+        {**settings, "policy": Policy.of(policy)},
+        case,
+        _listed(alert_hashes),
+        _listed(ignore_hashes),
+        [str(category) for category in known_categories],
+        workers,
+        ray,
+        stall_timeout,
+    )
+    yield from run.results()
+    for each in run.hash_sets:
+        if each.faults:
+            warnings.warn(
+                f"{each.path}: no valid hash in {', '.join(each.faults[:5])}", stacklevel=2
+            )
+
+
+def _listed(paths: Paths) -> list[str]:
+    return [os.fspath(one) for one in ([paths] if isinstance(paths, str | os.PathLike) else paths)]

@@ -7,3 +7,7 @@ class SetupError(ValueError):
 
 class PolicyError(SetupError):
     """The policy cannot be read, or names something unknown."""
+
+
+class ScanError(RuntimeError):
+    """A scan cannot go on, for instance because the case file's disk is full."""

@@ -5,8 +5,11 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from figleaf.settings import TEXT_LABEL
+
 Kind = Literal["video", "image", "text", "other"]
 Status = Literal["ok", "partial", "skipped", "error"]
+Presence = Literal["present", "gone", "replaced"]
 Score = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -56,6 +59,15 @@ class Passage(_Record):
     end_time: float | None = None
     track: int | None = None
     """Which of a video's subtitle tracks holds it, from 0."""
+    page: int | None = None
+    """Which of a PDF's pages it begins on, from 0."""
+
+
+class Alert(_Record):
+    list: str
+    """The hash set's file name."""
+    category: str | None = None
+    """The set's own, in Project VIC's format."""
 
 
 class Coverage(_Record):
@@ -105,6 +117,20 @@ class Result(_Record):
     """Times that are damaged or absent."""
     not_assessed: list[str] = Field(default_factory=list)
     coverage: Coverage | None = None
+    members: int | None = None
+    """For a container: how many results there are for what is inside it, at any depth."""
+    file_type: str | None = None
+    """What it is, if it was not examined."""
+    alerts: list[Alert] = Field(default_factory=list)
+    ignored_by: str | None = None
+    size: int | None = None
+    modified: str | None = None
+    accessed: str | None = None
+    changed: str | None = None
+    md5: str | None = None
+    sha1: str | None = None
+    sha256: str | None = None
+    presence: Presence = "present"
     provenance: Provenance
 
     @model_validator(mode="after")
@@ -122,41 +148,23 @@ class JudgedRow(NamedTuple):
 
 
 class FolderResult(Result):
-    """A folder's verdict, which is that of its worst file."""
+    """A folder's or a container's verdict, which is that of its worst file."""
 
     files: list[Result]
     """Worst first."""
 
-    @classmethod
-    def of(cls, path: str, files: list[Result], provenance: Provenance) -> Self:
-        unread = sum(file.status in ("partial", "error") for file in files)
-        judged = [file for file in files if file.score is not None]
-        status: Status = "ok" if judged else "skipped"
-        reason = None if judged else "it holds nothing that can be judged"
-        if unread:
-            status = "partial" if judged else "error"
-            reason = f"{unread} of its {len(files)} files could not be read in full"
-        is_all_judged = status == "ok" and len(judged) == len(files)
-        if status == "ok" and not is_all_judged:
-            reason = f"{len(files) - len(judged)} of its {len(files)} files were skipped"
-        return cls(
-            path=path,
-            kind="other",
-            status=status,
-            reason=reason,
-            flagged=any(file.flagged for file in files) or (False if is_all_judged else None),
-            score=max((file.score or 0.0 for file in judged), default=None),
-            severity=files[0].severity if files else 0,
-            rank_score=files[0].rank_score if files else None,
-            not_assessed=list(dict.fromkeys(item for f in judged for item in f.not_assessed)),
-            provenance=provenance,
-            files=files,
-        )
+
+def labels_of(result: Result) -> list[str]:
+    """Of all that was found in it, as a policy names them."""
+    objects = [*result.objects, *(item for part in result.segments for item in part.objects)]
+    labels = [item.label for item in objects] + [TEXT_LABEL] * bool(result.passages)
+    return list(dict.fromkeys(labels))
 
 
-def rank_key(result: Result) -> tuple[bool, int, float, bool, bool, float, str]:
-    """Sorts the worst first: findings, then what could not be read, glimpses, near misses."""
+def rank_key(result: Result) -> tuple[bool, bool, int, float, bool, bool, float, str]:
+    """Sorts the worst first: alerts, findings, what could not be read, glimpses, near misses."""
     return (
+        not result.alerts,
         not result.flagged,
         -result.severity,
         float("inf") if result.rank_score is None else -result.rank_score,

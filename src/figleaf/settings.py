@@ -8,7 +8,10 @@ from typing import TypeVar
 from figleaf.errors import SetupError
 
 FULL_RATE = 12.0  # looks a second in the published method
+TEXT_LABEL = "SEXUAL_TEXT"
 STALL_SECONDS = 60.0
+KNOWN_CATEGORIES = ("0",)  # of Project VIC: files that are known to be harmless
+DEPTH, MOST_DEPTH = 5, 32  # levels of containers
 
 
 class Effort(StrEnum):
@@ -31,6 +34,25 @@ class Precision(StrEnum):
 class Search(StrEnum):
     QUICK = "quick"
     FULL = "full"
+
+
+class Format(StrEnum):
+    JSONL = "jsonl"
+    CSV = "csv"
+
+
+class KindChoice(StrEnum):
+    VIDEO = "video"
+    IMAGE = "image"
+    TEXT = "text"
+    OTHER = "other"
+
+
+class StatusChoice(StrEnum):
+    OK = "ok"
+    PARTIAL = "partial"
+    SKIPPED = "skipped"
+    ERROR = "error"
 
 
 Choice = TypeVar("Choice", bound=StrEnum)

@@ -1,1 +1,1 @@
-"""Many files: finding them, and sharing them among worker processes."""
+"""Many files: finding them, sharing them among workers, and keeping their results."""

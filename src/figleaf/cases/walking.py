@@ -2,16 +2,28 @@
 
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from figleaf.results import Provenance, Result, Status
+from figleaf.disk import names_in, status_of
+from figleaf.results import Status
+
+
+class Problem(NamedTuple):
+    status: Status
+    reason: str
+    file_type: str | None = None
 
 
 class Entry(NamedTuple):
     path: str
+    """As the user would write it."""
+    location: str
+    """Absolute, and through no link."""
     size: int = 0
-    problem: tuple[Status, str] | None = None
+    stamp: str = ""
+    """Differs once the file has changed."""
+    problem: Problem | None = None
     """Why it is not to be opened."""
 
     @property
@@ -19,33 +31,65 @@ class Entry(NamedTuple):
         """For estimating the time left: a look at any file costs about as much as these bytes."""
         return self.size + 100_000
 
-    def refusal(self, provenance: Provenance) -> Result | None:
-        return None if self.problem is None else self.unjudged(*self.problem, provenance)
 
-    def unjudged(self, status: Status, reason: str, provenance: Provenance) -> Result:
-        return Result(
-            path=self.path, kind="other", status=status, reason=reason, provenance=provenance
-        )
+class _Folder(NamedTuple):
+    path: str
+    location: str
+    identity: tuple[int, int]
+    names: Iterator[str]
 
 
-def walk(paths: Iterable[str]) -> Iterator[Entry]:
-    """Each file once, in order of name. A link is followed only if it is one of `paths`:
+_LINK = Problem("skipped", "a symbolic link, which is not followed", "link")
+_SPECIAL = Problem("skipped", "not a regular file", "pipe or device")
+_LOOP = Problem("skipped", "a folder that contains itself", "folder")
+
+
+def locate(paths: Iterable[str]) -> dict[str, str]:
+    """Each location once, with the first path that names it."""
+    named: dict[str, str] = {}
+    for path in paths:
+        named.setdefault(os.path.realpath(path), path)
+    return named
+
+
+def stamp_of(info: os.stat_result) -> str:
+    """The time of the last change cannot be set back, as the time of modification can."""
+    return f"{info.st_size} {info.st_mtime_ns} {info.st_ctime_ns}"
+
+
+def walk(named: dict[str, str], leave_out: Collection[str] = ()) -> Iterator[Entry]:
+    """Each file once, in order of name. A link is followed only if it is one of the paths:
     on a mounted disk, a link may lead out to the examiner's own files."""
-    named = {os.path.realpath(path): path for path in reversed(list(paths))}
-    for real_path, path in reversed(named.items()):
-        stack = [(path, real_path)]
+    for location, path in named.items():
+        stack: list[_Folder] = []
+        if location not in leave_out:
+            yield from _visit(path, location, stack)
         while stack:
-            path, real_path = stack.pop()
-            try:
-                info = os.lstat(real_path)
-                if stat.S_ISLNK(info.st_mode):
-                    yield Entry(path, problem=("skipped", "a symbolic link, which is not followed"))
-                elif not stat.S_ISDIR(info.st_mode):
-                    yield Entry(path, info.st_size)
-                else:
-                    for name in sorted(os.listdir(real_path), reverse=True):  # noqa: PTH208
-                        inner = os.path.join(real_path, name)  # noqa: PTH118
-                        if inner not in named:
-                            stack.append((os.path.join(path, name), inner))  # noqa: PTH118
-            except OSError as error:
-                yield Entry(path, problem=("error", f"cannot be read: {error.strerror}"))
+            folder = stack[-1]
+            if (name := next(folder.names, None)) is None:
+                stack.pop()
+            elif (inner := folder.location + name) not in named and inner not in leave_out:
+                yield from _visit(folder.path + name, inner, stack)
+
+
+def with_separator(folder: str) -> str:
+    return os.path.join(folder, "")  # noqa: PTH118
+
+
+def _visit(path: str, location: str, stack: list[_Folder]) -> Iterator[Entry]:
+    file_type = None
+    try:
+        info = status_of(location)
+        if not stat.S_ISDIR(mode := info.st_mode):
+            problem = None if stat.S_ISREG(mode) else _LINK if stat.S_ISLNK(mode) else _SPECIAL
+            yield Entry(path, location, info.st_size, stamp_of(info), problem)
+            return
+        identity, file_type = (info.st_dev, info.st_ino), "folder"
+        if info.st_ino and any(folder.identity == identity for folder in stack):
+            yield Entry(path, location, problem=_LOOP)
+        else:
+            names = iter(sorted(names_in(location)))
+            stack.append(_Folder(with_separator(path), with_separator(location), identity, names))
+    except OSError as error:
+        reason = f"cannot be read: {error.strerror}"
+        yield Entry(path, location, problem=Problem("error", reason, file_type))

@@ -1,56 +1,87 @@
-"""What runs inside a worker process: one `Scanner`, one file at a time."""
+"""What runs inside a worker: one `Scanner`, one task at a time."""
 
 import logging
-import multiprocessing
 import os
-import signal
 import threading
 import time
 import warnings
-from multiprocessing.connection import Connection
+from collections.abc import Callable
 from typing import Any
 
+from figleaf.cases.messages import Brief, Done, Entering, Message, Question, Ready, Report, Task
 from figleaf.errors import SetupError
+from figleaf.scanning.clerk import Clerk, Finding, Query, Recollection
 
 _REPORT_INTERVAL = 0.1
 
 
-def serve(pipe: Connection, settings: dict[str, Any]) -> None:
-    """Sends the provenance or a `SetupError`; then, for each path, shares read and a result."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows does not hand this down
-    os.dup2(2, 1)  # nothing that a library prints may land among the results
+def serve(send: Callable[[Message], None], receive: Callable[[], Any], brief: Brief) -> None:
     # Decoders' complaints name no file; the results say what went wrong.
     warnings.simplefilter("ignore")
     logging.getLogger("PIL").addHandler(logging.NullHandler())
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
     # Its idle threads spin on the cores that decoding needs, and no matrix here is large.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    from figleaf.scanning.items import Item
     from figleaf.scanning.scanner import Scanner
 
-    reported_at, reporting = 0.0, threading.Lock()
-
-    def report(share: float) -> None:
-        nonlocal reported_at
-        if (now := time.monotonic()) - reported_at >= _REPORT_INTERVAL:
-            reported_at = now
-            with reporting:  # any decoding thread may report
-                pipe.send(share)
-
     try:
-        try:
-            scanner = Scanner(**settings)
-        except SetupError as error:
-            pipe.send(error)
-            return
-        pipe.send(scanner.provenance)
-        while True:
-            path, threads = pipe.recv()
-            pipe.send(scanner.scan(path, report, threads))
-    except (EOFError, ConnectionError):
+        scanner = Scanner(**brief.settings)
+    except SetupError as error:
+        send(error)
         return
+    send(Ready(scanner.provenance))
+    while True:
+        task: Task = receive()
+        clerk = _Correspondent(send, receive, brief.wants_digests, task.is_retry)
+        items = [Item.at(entry.path, entry.location, entry.problem) for entry in task.entries]
+        for finding in scanner.scan_items(items, clerk, task.threads):
+            clerk.add(finding)
+        send(Done(clerk.take()))
 
 
-def _exit_with_parent() -> None:
-    if (parent := multiprocessing.parent_process()) is not None:
-        parent.join()
-        os._exit(1)
+class _Correspondent(Clerk):
+    """Leaves the records to the driver, and sends it findings a few at a time."""
+
+    def __init__(
+        self,
+        send: Callable[[Message], None],
+        receive: Callable[[], Any],
+        wants_digests: bool,
+        is_retry: bool,
+    ) -> None:
+        self._send, self._receive = send, receive
+        self.wants_digests, self.wants_one_at_a_time = wants_digests, is_retry
+        self._findings: list[Finding] = []
+        self._share, self._reported_at = 0.0, time.monotonic()
+        self._has_entered = False
+        self._speaking = threading.RLock()  # any decoding thread may report
+
+    def add(self, finding: Finding) -> None:
+        with self._speaking:
+            self._findings.append(finding)
+        self.progress(self._share)
+
+    def take(self) -> list[Finding]:
+        findings, self._findings = self._findings, []
+        return findings
+
+    def progress(self, share: float) -> None:
+        self._share = share
+        if (now := time.monotonic()) - self._reported_at >= _REPORT_INTERVAL:
+            self._reported_at = now
+            with self._speaking:
+                self._send(Report(self.take(), share))
+
+    def recall(self, queries: list[Query]) -> list[Recollection]:
+        with self._speaking:
+            self._send(Question(self.take(), queries))
+            return list(self._receive())
+
+    def enter(self, path: str | None, is_container: bool) -> str | None:
+        if not self.wants_one_at_a_time and (self._has_entered or not is_container):
+            return None
+        self._has_entered = True
+        with self._speaking:
+            self._send(Entering(self.take(), path))
+            reason: str | None = self._receive()
+            return reason

@@ -4,7 +4,19 @@ from typing import Annotated
 
 import typer
 
-from figleaf.settings import STALL_SECONDS, Effort, Precision, Runtime, Search
+from figleaf.settings import (
+    DEPTH,
+    KNOWN_CATEGORIES,
+    MOST_DEPTH,
+    STALL_SECONDS,
+    Effort,
+    Format,
+    KindChoice,
+    Precision,
+    Runtime,
+    Search,
+    StatusChoice,
+)
 from figleaf.version import __version__
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -19,6 +31,7 @@ Models = Annotated[
     list[str] | None,
     typer.Option("--model", metavar="DIR", help="A text model to use in place of the shipped one."),
 ]
+CaseFile = Annotated[str, typer.Argument(metavar="CASE", help="A file made by scan --case.")]
 FailIfFlagged = Annotated[
     bool, typer.Option("--fail-if-flagged", help="Exit with 3 unless every input is clean.")
 ]
@@ -61,6 +74,35 @@ def scan(
         ),
     ] = None,
     fail_if_flagged: FailIfFlagged = False,
+    case: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE", help="Keep the results here, and carry on from what it holds."
+        ),
+    ] = None,
+    alert_hashes: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FILE", help="Rank the files in this hash set first. Repeatable."),
+    ] = None,
+    ignore_hashes: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FILE", help="Skip the files in this hash set. Repeatable."),
+    ] = None,
+    known_categories: Annotated[
+        str,
+        typer.Option(
+            metavar="N,N", help="The Project VIC categories that are ignored, and never alerts."
+        ),
+    ] = ",".join(KNOWN_CATEGORIES),
+    depth: Annotated[
+        int,
+        typer.Option(
+            min=0, max=MOST_DEPTH, metavar="N", help="Levels of archives and documents to open."
+        ),
+    ] = DEPTH,
+    ray: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT|auto", help="Scan on this Ray cluster.")
+    ] = None,
     workers: Annotated[
         int | None,
         typer.Option(min=1, metavar="N", help="Files to scan at once. [default: one a core]"),
@@ -81,23 +123,96 @@ def scan(
         ),
     ] = STALL_SECONDS,
 ) -> None:
-    """Scan videos, images, text files and folders, and rank what is found.
+    """Scan videos, images, text, documents, archives and folders, and rank what is found.
 
     Exit status: 0 if every input was read or skipped, 1 if one was not, 2 for a wrong call.
     """
+    from figleaf.cases.triage import Triage
     from figleaf.cli.scan import run_scan
 
     settings = {
+        "policy": policy,
         "model": models,
+        "depth": depth,
         "effort": effort,
         "fps": fps,
         "device": device,
         "runtime": runtime,
         "precision": precision,
     }
-    raise typer.Exit(
-        run_scan(paths, policy, settings, workers, stall_timeout, as_json, fail_if_flagged)
+    known = known_categories.replace(",", " ").split()
+    triage = Triage(
+        paths,
+        settings,
+        case,
+        alert_hashes or (),
+        ignore_hashes or (),
+        known,
+        workers,
+        ray,
+        stall_timeout,
     )
+    raise typer.Exit(run_scan(triage, as_json, fail_if_flagged))
+
+
+@app.command()
+def export(
+    case: CaseFile,
+    form: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.JSONL,
+    out: Annotated[
+        str | None, typer.Option(metavar="FILE", help="[default: standard output]")
+    ] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace a file that exists.")
+    ] = False,
+    flagged: Annotated[bool, typer.Option("--flagged", help="Only flagged files.")] = False,
+    alerts: Annotated[bool, typer.Option("--alerts", help="Only matches of an alert set.")] = False,
+    min_severity: Annotated[int | None, typer.Option(min=0, max=4, metavar="N")] = None,
+    min_score: Annotated[float | None, typer.Option(min=0, max=1, metavar="X")] = None,
+    status: Annotated[
+        list[StatusChoice] | None, typer.Option(case_sensitive=False, help="Repeatable.")
+    ] = None,
+    kind: Annotated[
+        list[KindChoice] | None, typer.Option(case_sensitive=False, help="Repeatable.")
+    ] = None,
+    label: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Repeatable.")] = None,
+    under: Annotated[
+        str | None, typer.Option(metavar="PATH", help="Only what is in this folder or container.")
+    ] = None,
+    replaced: Annotated[
+        bool, typer.Option("--replaced", help="The old results of files that have changed.")
+    ] = False,
+    limit: Annotated[int | None, typer.Option(min=0, metavar="N", help="Only the worst N.")] = None,
+) -> None:
+    """Write a case's results, worst first. A scan may be running."""
+    from figleaf.cli import export
+
+    filters = {
+        "flagged": flagged,
+        "alerts": alerts,
+        "min_severity": min_severity,
+        "min_score": min_score,
+        "status": status or (),
+        "kind": kind or (),
+        "label": label or (),
+        "under": under,
+        "replaced": replaced,
+        "limit": limit,
+    }
+    raise typer.Exit(
+        export.with_case(case, lambda opened: export.export(opened, form, out, overwrite, filters))
+    )
+
+
+@app.command()
+def status(
+    case: CaseFile,
+    as_json: Annotated[bool, typer.Option("--json", help="Write one JSON object.")] = False,
+) -> None:
+    """Say whether a case is finished, what it holds, and how each run was made."""
+    from figleaf.cli import export
+
+    raise typer.Exit(export.with_case(case, lambda opened: export.status(opened, as_json)))
 
 
 @app.command()

@@ -23,12 +23,14 @@ def table_console() -> Console:
     return Console(highlight=False, width=None if sys.stdout.isatty() else _UNWRAPPED)
 
 
-def conclude(summary: Summary, interrupted: bool, fail_if_flagged: bool) -> int:
+def conclude(
+    summary: Summary, interrupted: bool, fail_if_flagged: bool, is_complete: bool = True
+) -> int:
     for line in summary.lines():
         say(line)
     if interrupted:
         say(f"Interrupted: any other {summary.noun}s were not judged.")
         return INTERRUPTED
-    if fail_if_flagged and not summary.all_clean:
+    if fail_if_flagged and not (summary.all_clean and is_complete):
         return NOT_CLEAN
-    return UNREAD if summary.unread else 0
+    return UNREAD if summary.unread or not is_complete else 0

@@ -1,71 +1,94 @@
 """`figleaf scan`."""
 
+import os
 import sys
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Generator
+from contextlib import closing
+from typing import cast
 
 from rich.console import Console
 
-from figleaf.cases.pool import WorkerPool
-from figleaf.cases.walking import walk
-from figleaf.cli.console import WRONG_CALL, conclude, say, table_console
-from figleaf.errors import SetupError
+from figleaf.cases.triage import Triage
+from figleaf.cli.console import UNREAD, WRONG_CALL, conclude, say, table_console
+from figleaf.errors import ScanError, SetupError
 from figleaf.outputs.jsonl import json_line
 from figleaf.outputs.progress import progress_bar
 from figleaf.outputs.summary import Summary
 from figleaf.outputs.table import RankedTable
+from figleaf.outputs.wording import counted
 from figleaf.policy import Policy
 from figleaf.results import Result
-from figleaf.settings import usable_cores
+
+_MOST_NAMED = 5
 
 
-def run_scan(
-    paths: list[str],
-    policy_file: str | None,
-    settings: dict[str, Any],
-    workers: int | None,
-    stall_seconds: float,
-    as_json: bool,
-    fail_if_flagged: bool,
-) -> int:
-    summary, table = Summary("file"), RankedTable()
+def run_scan(triage: Triage, as_json: bool, fail_if_flagged: bool) -> int:
+    summary, table = Summary("file"), RankedTable(triage.case is not None)
     keep = (lambda result: print(json_line(result), flush=True)) if as_json else table.add
     # A bar would be drawn over the lines of JSON.
     with_bar = sys.stderr.isatty() and not (as_json and sys.stdout.isatty())
-    interrupted = False
+    interrupted, failure = False, None
     try:
-        policy = Policy.of(policy_file)
-        _scan(
-            paths, {**settings, "policy": policy}, workers, stall_seconds, with_bar, summary, keep
-        )
+        triage.settings["policy"] = Policy.of(triage.settings["policy"])
+        _scan(triage, with_bar, summary, keep)
     except SetupError as error:
         say(f"figleaf: {error}")
         return WRONG_CALL
     except KeyboardInterrupt:
         interrupted = True
+    except ScanError as error:
+        failure = str(error)
+    except OSError as error:
+        failure = f"cannot go on: {error.strerror or error}"
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the exit fails too
     table.print(table_console())
-    return conclude(summary, interrupted, fail_if_flagged)
+    status = conclude(summary, interrupted, fail_if_flagged, is_complete=failure is None)
+    if failure:
+        say(f"figleaf: {failure}")
+    _describe_case(triage, is_finished=not (interrupted or failure))
+    is_malformed = _describe_hash_sets(triage)
+    return status or (UNREAD if is_malformed else 0)
 
 
-def _scan(
-    paths: list[str],
-    settings: dict[str, Any],
-    workers: int | None,
-    stall_seconds: float,
-    with_bar: bool,
-    summary: Summary,
-    keep: Callable[[Result], None],
-) -> None:
-    entries = list(walk(paths))
-    size = max(1, min(workers or usable_cores(), len(entries)))
-    work = sum(entry.work for entry in entries)
-    with (
-        WorkerPool(settings, size, stall_seconds) as pool,
-        progress_bar(Console(stderr=True), len(entries), work, with_bar) as show,
-    ):
-        outcomes = summary.outcomes
-        for result in pool.scan(
-            entries, lambda done: show(done, outcomes.total(), outcomes["flagged"])
-        ):
-            keep(result)
-            summary.add(result)
+def _scan(triage: Triage, with_bar: bool, summary: Summary, keep: Callable[[Result], None]) -> None:
+    sizes = (entry.work for entry in triage.entries())
+    with progress_bar(Console(stderr=True), sizes, with_bar) as show:
+        results = triage.results(
+            lambda done: show(done, summary.on_disk, summary.outcomes["flagged"])
+        )
+        with closing(cast(Generator[Result, None, None], results)):
+            for result in results:
+                keep(result)
+                summary.add(result)
+
+
+def _describe_case(triage: Triage, is_finished: bool) -> None:
+    if triage.case is None:
+        return
+    for old, new in list(triage.moves.items())[:_MOST_NAMED]:
+        say(f"What was at {old} is now at {new}.")
+    if not is_finished:
+        say(f"The case {triage.case} is unfinished: repeat the command to carry on.")
+        return
+    read, gone, replaced = (
+        counted(triage.counts[key], "file") for key in ("read", "gone", "replaced")
+    )
+    say(f"Case {triage.case}: {read} read, {triage.counts['unchanged']:,} unchanged.")
+    if triage.counts["gone"]:
+        say(f"No longer there: {gone}, kept in the case as gone.")
+    if triage.counts["replaced"]:
+        say(f"Changed: {replaced}; export --replaced has the old results.")
+
+
+def _describe_hash_sets(triage: Triage) -> bool:
+    """Whether any hash could not be read."""
+    for each in triage.hash_sets:
+        if each.left_out:
+            why = "known as harmless" if each.is_alert else "not known as harmless"
+            records = counted(each.left_out, "record")
+            say(f"{each.path}: left out {records} in a category {why}; see --known-categories.")
+        if each.faults:
+            more = len(each.faults) - _MOST_NAMED
+            places = ", ".join(each.faults[:_MOST_NAMED]) + (f" and {more:,} more" * (more > 0))
+            say(f"figleaf: {each.path}: no valid MD5, SHA-1 or SHA-256 in {places}")
+    return any(each.faults for each in triage.hash_sets)

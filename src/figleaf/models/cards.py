@@ -1,5 +1,6 @@
 """What figleaf must know about a detector in order to use it."""
 
+import hashlib
 import importlib.util
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -24,6 +25,10 @@ class DetectorCard:
     feature_tensors: tuple[str, ...]
     logit_tensors: tuple[str, ...]
     """With the features, all that the box branch depends on: the graph can be cut here."""
+
+    def sha256(self) -> str:
+        with self.path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def default_detector() -> DetectorCard:

@@ -1,6 +1,5 @@
 """Finds labelled boxes in one RGB picture, kept in its own shape."""
 
-import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -69,7 +68,7 @@ class Detector:
     def __init__(self, card: DetectorCard, network: Network) -> None:
         self.card = card
         self.network = network
-        self.sha256 = hashlib.sha256(card.path.read_bytes()).hexdigest()
+        self.sha256 = card.sha256()
 
     def _input_shape(self, height: int, width: int) -> tuple[int, int]:
         """Small pictures become squares: a runtime keeps megabytes for each shape it meets."""

@@ -1,6 +1,7 @@
 """The progress bar, on standard error and only for a person."""
 
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
@@ -8,9 +9,11 @@ from rich.console import Console
 
 @contextmanager
 def progress_bar(
-    console: Console, files: int, work: int, enabled: bool
+    console: Console, works: Iterable[int], enabled: bool
 ) -> Iterator[Callable[[float, int, int], None]]:
-    """Gives a function that takes the work done, the files done and how many are flagged."""
+    """Gives a function that takes the work done, the files done and how many are flagged.
+
+    `works` has the work of each file, and is added up while the scan already runs."""
     if not enabled:
         yield lambda *_: None
         return
@@ -19,7 +22,7 @@ def progress_bar(
     with progress.Progress(
         progress.BarColumn(),
         progress.TaskProgressColumn(),
-        progress.TextColumn("{task.fields[done]:,}/" + f"{files:,} files,"),
+        progress.TextColumn("{task.fields[done]:,}/{task.fields[files]} files,"),
         progress.TextColumn("{task.fields[flagged]:,} flagged,"),
         progress.TimeRemainingColumn(),
         progress.TextColumn("left"),
@@ -28,7 +31,15 @@ def progress_bar(
         redirect_stdout=False,
         refresh_per_second=4,
     ) as bar:
-        task = bar.add_task("", total=work, done=0, flagged=0)
+        task = bar.add_task("", total=None, done=0, flagged=0, files="?")
+
+        def add_up() -> None:
+            files = total = 0
+            for work in works:
+                files, total = files + 1, total + work
+            bar.update(task, total=total, files=f"{files:,}")
+
+        threading.Thread(target=add_up, daemon=True).start()
         yield lambda completed, done, flagged: bar.update(
             task, completed=completed, done=done, flagged=flagged
         )

@@ -9,10 +9,11 @@ from rich.table import Table
 from rich.text import Text
 
 from figleaf.outputs.summary import Outcome, outcome
-from figleaf.outputs.wording import clock, counted, printable
+from figleaf.outputs.wording import alert_name, clock, counted, printable
 from figleaf.results import FoundObject, Passage, Result, Span, rank
 
 MOST_QUIET_ROWS = 100  # of clean files, and of skipped ones
+MOST_ROWS = 1000  # of each other outcome, if a case holds the rest
 _CELLS = 20
 STYLES: dict[Outcome, str] = {
     "flagged": "bold red",
@@ -31,25 +32,31 @@ _MARKS: dict[Outcome, tuple[str, str]] = {  # and the mark for a terminal withou
 
 
 class RankedTable:
-    """Keeps every finding and failure, and of the rest only as many as it will show."""
+    """Keeps only as many results as it will show."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_kept_elsewhere: bool) -> None:
+        self._is_kept_elsewhere = is_kept_elsewhere
         self._rows: dict[Outcome, list[Result]] = {key: [] for key in STYLES}
         self._hidden: Counter[Outcome] = Counter()
 
     def add(self, result: Result) -> None:
         self._rows[key := outcome(result)].append(result)
-        if len(self._rows[key]) % (10 * MOST_QUIET_ROWS) == 0:
-            self._trim()
+        if len(self._rows[key]) >= 2 * self._most(key):
+            self._trim(key)
 
-    def _trim(self) -> None:
-        quiet: tuple[Outcome, ...] = ("clean", "skipped")
-        for key in quiet:
-            self._hidden[key] += len(self._rows[key][MOST_QUIET_ROWS:])
-            self._rows[key] = rank(self._rows[key])[:MOST_QUIET_ROWS]
+    def _most(self, key: Outcome) -> float:
+        if key in ("clean", "skipped"):
+            return MOST_QUIET_ROWS
+        return MOST_ROWS if self._is_kept_elsewhere else math.inf
+
+    def _trim(self, key: Outcome) -> None:
+        if len(rows := self._rows[key]) > (most := self._most(key)):
+            self._hidden[key] += len(rows) - int(most)
+            self._rows[key] = rank(rows)[: int(most)]
 
     def print(self, console: Console) -> None:
-        self._trim()
+        for key in STYLES:
+            self._trim(key)
         results = rank(result for rows in self._rows.values() for result in rows)
         if not results:
             return
@@ -66,7 +73,7 @@ class RankedTable:
             details = [_timeline(result, marks)] if result.duration else []
             details += [Text(printable(line)) for line in _findings(result)]
             table.add_row(
-                Text(outcome(result), STYLES[outcome(result)]),
+                Text("ALERT" if result.alerts else outcome(result), STYLES[outcome(result)]),
                 str(result.severity or ""),
                 "" if result.score is None else f"{result.score:.2f}",
                 Text(printable(result.path or "")),
@@ -80,8 +87,9 @@ class RankedTable:
             console.print(
                 Text("  ").join(mark + Text(f" {name}", "not bold default") for mark, name in names)
             )
+        way = "figleaf export" if self._is_kept_elsewhere else "--json"
         for key, number in (+self._hidden).items():
-            console.print(f"Not listed: {counted(number, f'more {key} file')}; --json lists all.")
+            console.print(f"Not listed: {counted(number, f'more {key} file')}; {way} lists all.")
 
 
 def plain_table() -> Table:
@@ -94,6 +102,8 @@ def passage_lines(result: Result) -> list[str]:
         if passages:
             worst = max(passages, key=lambda passage: passage.score)
             place = f"characters {worst.start}-{worst.end}"
+            if worst.page is not None:
+                place = f"page {worst.page + 1}"
             if worst.start_time is not None and worst.end_time is not None:
                 place = _times(worst.start_time, worst.end_time)
             terms = f": {', '.join(worst.terms)}" if worst.terms else ""
@@ -130,7 +140,9 @@ def _timed(passages: list[Passage]) -> list[Span]:
 
 
 def _findings(result: Result) -> list[str]:
-    lines = []
+    lines = [f"in {alert_name(alert)}" for alert in result.alerts]
+    if result.members:
+        lines.append(f"holds {counted(result.members, 'file')}")
     for spans, noun in ((result.segments, "segment"), (result.glimpses, "glimpse")):
         if spans:
             worst = max(spans, key=lambda span: (span.severity, span.rank_score))

@@ -1,5 +1,7 @@
 """Times, counts and untrusted names as text for a terminal."""
 
+from figleaf.results import Alert
+
 
 def clock(seconds: float) -> str:
     minutes, rest = divmod(int(seconds), 60)
@@ -14,3 +16,7 @@ def counted(number: int, noun: str) -> str:
 def printable(text: str) -> str:
     """Spells out control characters, with which a file name could rewrite the screen."""
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def alert_name(alert: Alert) -> str:
+    return alert.list if alert.category is None else f"{alert.list} (category {alert.category})"

@@ -11,9 +11,9 @@ from figleaf.media.picture import Area, Picture
 from figleaf.media.views import View, first_views, view_of
 from figleaf.models.detector import NOISE, Anchors, Detector
 from figleaf.models.network import Floats
-from figleaf.models.text.card import LABEL
 from figleaf.policy import Policy
 from figleaf.results import FoundObject
+from figleaf.settings import TEXT_LABEL
 from figleaf.timeline.scoring import strength
 
 # The detector needs the body around a box, so a close-up is never tight.
@@ -54,7 +54,7 @@ class Judge:
     def __init__(self, detector: Detector, policy: Policy) -> None:
         self.detector = detector
         card = detector.card
-        self.policy = policy.for_model(card.labels, card.severity, card.threshold, [LABEL])
+        self.policy = policy.for_model(card.labels, card.severity, card.threshold, [TEXT_LABEL])
         self._severity = self.policy.severity or {}
         limits = [self.policy.thresholds.get(label, np.inf) for label in card.labels]
         self._thresholds = np.array(limits, np.float32)

@@ -2,17 +2,24 @@
 
 import math
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from io import BytesIO
+from typing import BinaryIO
 
+from figleaf.errors import SetupError
+from figleaf.media.archives.members import Member
 from figleaf.media.contents import Contents, Progress
 from figleaf.media.faults import NotMedia, Unreadable, describe
-from figleaf.media.opening import Source, open_source
+from figleaf.media.opening import Source, open_array, open_file
 from figleaf.media.sampling import Sampling
 from figleaf.models.cards import default_detector
 from figleaf.models.detector import Detector
 from figleaf.models.runtimes import load_network
 from figleaf.policy import Policy
-from figleaf.results import ModelId, Provenance, Result
+from figleaf.results import FolderResult, ModelId, Provenance, Result, rank
+from figleaf.scanning.clerk import Clerk, Finding
+from figleaf.scanning.files import FileScan
+from figleaf.scanning.items import Item
 from figleaf.scanning.judge import Judge
 from figleaf.scanning.stills import scan_stills
 from figleaf.scanning.text.judge import ModelRef, TextJudge
@@ -20,7 +27,16 @@ from figleaf.scanning.text.tally import TextFindings
 from figleaf.scanning.text.verdict import Fields, gap_reason, text_verdict
 from figleaf.scanning.tracks import scan_track
 from figleaf.scanning.verdict import image_verdict, video_verdict
-from figleaf.settings import Effort, Precision, Runtime, choose, effort_and_rate, usable_cores
+from figleaf.settings import (
+    DEPTH,
+    MOST_DEPTH,
+    Effort,
+    Precision,
+    Runtime,
+    choose,
+    effort_and_rate,
+    usable_cores,
+)
 from figleaf.version import __version__
 
 _STANDARD_STRIDE = 4  # three of the twelve ticks a second
@@ -43,7 +59,11 @@ class Scanner:
         device: str = "cpu",
         runtime: str = Runtime.AUTO,
         precision: str = Precision.AUTO,
+        depth: int = DEPTH,
     ) -> None:
+        if not 0 <= depth <= MOST_DEPTH:
+            raise SetupError(f"depth must be from 0 to {MOST_DEPTH}, not {depth}")
+        self._depth = depth
         self.effort, rate = effort_and_rate(effort, fps)
         policy = Policy.of(policy)
         self._text_judge = TextJudge(policy, model, self.effort)
@@ -75,21 +95,40 @@ class Scanner:
 
         A string is a path: `scan_text` judges the string itself. `progress` is called often with
         the share that has been read. `threads` limits the cores that a video takes; the result is
-        the same at any number.
+        the same at any number. An archive or a document gives a `FolderResult`.
         """
-        path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
+        threads = min(threads or self.threads, self.threads)
+        if isinstance(source, str | os.PathLike):
+            item = Item.at(os.fspath(source), os.fspath(source))
+        elif isinstance(source, bytes):
+            item = Item(None, Member("", BytesIO(source)))
+        else:
+            return self._judge_contents(lambda: open_array(source), threads)
+        *inside, own = (
+            found.result for found in self.scan_items([item], _Relay(progress), threads)
+        )
+        return own if own.members is None else FolderResult(**dict(own), files=rank(inside))
+
+    def scan_items(self, items: list[Item], clerk: Clerk, threads: int) -> Iterator[Finding]:
+        """For figleaf's own workers."""
+        threads = min(threads, self.threads)
+        return FileScan(self._judge_file, self.provenance, self._depth, clerk, threads).scan(items)
+
+    def _judge_file(self, file: BinaryIO, suffix: str, progress: Progress, threads: int) -> Result:
+        return self._judge_contents(lambda: open_file(file, suffix, progress), threads)
+
+    def _judge_contents(self, opening: Callable[[], Contents], threads: int) -> Result:
         fields: Fields = {"kind": "other", "status": "error"}
         try:
-            with open_source(source, progress or _ignore) as contents:
-                if contents.is_text:
-                    fields["kind"] = "text"
-                    fields = self._judge_text(contents)
-                else:
-                    fields["kind"] = "video" if contents.tracks else "image"
-                    threads = min(threads or self.threads, self.threads)
-                    fields = self._judge_pictures(contents, threads)
+            contents = opening()
+            if contents.is_text:
+                fields["kind"] = "text"
+                fields = self._judge_text(contents)
+            else:
+                fields["kind"] = "video" if contents.tracks else "image"
+                fields = self._judge_pictures(contents, threads)
         except NotMedia as why:
-            fields |= {"status": "skipped", "reason": str(why)}
+            fields |= {"status": "skipped", "reason": str(why), "file_type": why.file_type}
         except Unreadable as why:
             fields |= {"kind": why.kind, "reason": str(why)}
         except (OSError, MemoryError) as error:
@@ -97,10 +136,10 @@ class Scanner:
         except Exception as error:  # whatever one file provokes, it costs only that file
             fields["reason"] = f"cannot be judged: {type(error).__name__}: {error}"
         if fields["kind"] == "text":
-            return Result(path=path, provenance=self._text_judge.provenance, **fields)
+            return Result(path=None, provenance=self._text_judge.provenance, **fields)
         not_assessed = [*self._judge.detector.card.not_assessed, *fields.pop("not_assessed", ())]
         fields.setdefault("provenance", self.provenance)
-        return Result(path=path, not_assessed=not_assessed, **fields)
+        return Result(path=None, not_assessed=not_assessed, **fields)
 
     def scan_text(self, text: str) -> Result:
         return self.scan_texts([text])[0]
@@ -153,5 +192,10 @@ class Scanner:
         return findings, unjudged
 
 
-def _ignore(share: float) -> None:
-    pass
+class _Relay(Clerk):
+    def __init__(self, progress: Progress | None) -> None:
+        self._progress = progress
+
+    def progress(self, share: float) -> None:
+        if self._progress is not None:
+            self._progress(share)

@@ -11,7 +11,6 @@ from figleaf.errors import SetupError
 
 DEFAULT_FOLDER = Path(__file__).with_name("default")
 FORMAT_VERSION = 1
-LABEL = "SEXUAL_TEXT"
 CARD, CLASSIFIER, TERMS = "model.json", "classifier.onnx", "terms.txt.gz"
 ENCODER, TOKENIZER = "encoder.onnx", "tokenizer.json"
 

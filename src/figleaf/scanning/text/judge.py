@@ -5,20 +5,20 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache, partial
 from itertools import compress
-from pathlib import Path
 
 from figleaf.errors import SetupError
 from figleaf.media.text.passages import Excerpt, cut, is_one_passage
 from figleaf.models.cards import default_detector
-from figleaf.models.text.card import DEFAULT_FOLDER, LABEL, TextFolder
+from figleaf.models.text.card import DEFAULT_FOLDER, TextFolder
 from figleaf.models.text.languages import UNKNOWN_WORDS, UNSURE
 from figleaf.models.text.loading import load_text_model
 from figleaf.models.text.reading import Reading, TextModel
 from figleaf.policy import Policy
 from figleaf.results import ModelId, Passage, Provenance, Result
+from figleaf.scanning.fingerprint import model_paths
 from figleaf.scanning.text.tally import Tally, TextFindings, probability
 from figleaf.scanning.text.verdict import text_verdict
-from figleaf.settings import Effort
+from figleaf.settings import TEXT_LABEL, Effort
 from figleaf.version import __version__
 
 ModelRef = str | os.PathLike[str]
@@ -35,16 +35,16 @@ class TextJudge:
         model: ModelRef | Sequence[ModelRef] | None = None,
         effort: Effort = Effort.STANDARD,
     ) -> None:
-        named = [model] if isinstance(model, str | os.PathLike) else list(model or ())
+        named = model_paths(model)
         if len(named) > 1:
             raise SetupError(f"one text model can be used at a time, and {len(named)} are named")
-        self._folder = TextFolder.open(Path(named[0]) if named else DEFAULT_FOLDER)
+        self._folder = TextFolder.open(named[0] if named else DEFAULT_FOLDER)
         card, self._effort = self._folder.card, effort
         self._policy = policy.for_model(
-            [LABEL], {LABEL: card.severity}, card.threshold, default_detector().labels
+            [TEXT_LABEL], {TEXT_LABEL: card.severity}, card.threshold, default_detector().labels
         )
-        self._severity = (self._policy.severity or {})[LABEL]
-        threshold = self._policy.thresholds[LABEL]
+        self._severity = (self._policy.severity or {})[TEXT_LABEL]
+        threshold = self._policy.thresholds[TEXT_LABEL]
         self._limit = math.log(threshold / (1 - threshold)) if threshold < 1 else math.inf
         self._clean = lru_cache(20_000)(self._clean_result)
         if named:  # its faults must show before any scanning; the shipped one can wait

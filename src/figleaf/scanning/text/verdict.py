@@ -9,6 +9,7 @@ from figleaf.scanning.text.tally import Gap, TextFindings
 
 Fields = dict[str, Any]
 
+NO_WORDS = "it holds no words"
 _LEAST_SCORE = 1e-4
 
 
@@ -16,7 +17,7 @@ def text_verdict(found: TextFindings, losses: Sequence[str] = ()) -> Fields:
     score, passages, near_misses, gap = found
     reasons = [gap_reason(gap), *losses] if gap else losses
     if score is None or (gap and gap.share > 0.5 and not passages):
-        reason = "; ".join(reasons) or "it holds no words"
+        reason = "; ".join(reasons) or NO_WORDS
         return {"kind": "text", "status": "skipped", "reason": reason, "near_misses": near_misses}
     fields: Fields = {"kind": "text", "status": "ok", "flagged": False, "score": score}
     if reasons:

@@ -1,0 +1,50 @@
+"""A worker inside a Ray actor."""
+
+import os
+import socket
+import threading
+from queue import SimpleQueue
+from typing import Any, NamedTuple
+
+from figleaf.cases.messages import Brief, Lost, Message
+from figleaf.cases.worker import serve
+from figleaf.errors import SetupError
+from figleaf.scanning.fingerprint import fingerprint
+
+
+class Expectations(NamedTuple):
+    """What a node must have in common with the driver."""
+
+    fingerprint: dict[str, Any]
+    locations: list[str]
+
+
+class Actor:
+    def __init__(self, brief: Brief, expectations: Expectations) -> None:
+        self._said: SimpleQueue[Message] = SimpleQueue()
+        self._answers: SimpleQueue[object] = SimpleQueue()
+        threading.Thread(target=self._work, args=(brief, expectations), daemon=True).start()
+
+    def exchange(self, *answer: object) -> Message:
+        """Takes the answer to its last message, if that awaited one, and gives its next."""
+        if answer:
+            self._answers.put(answer[0])
+        return self._said.get()
+
+    def _work(self, brief: Brief, expectations: Expectations) -> None:
+        try:
+            _check(brief, expectations)
+            serve(self._said.put, self._answers.get, brief)
+        except SetupError as error:
+            self._said.put(SetupError(f"node {socket.gethostname()}: {error}"))
+        except Exception as error:
+            self._said.put(Lost(f"crashed ({type(error).__name__}: {error})"))
+
+
+def _check(brief: Brief, expectations: Expectations) -> None:
+    for key, own in fingerprint(brief.settings).items():
+        if own != expectations.fingerprint.get(key):
+            raise SetupError(f"it differs from the driver in its {key}: {own}")
+    for location in expectations.locations:
+        if not os.path.lexists(location):
+            raise SetupError(f"it cannot see {location}; mount the storage at the same path")

@@ -1,0 +1,188 @@
+"""Shares files among workers, replacing any that dies or stops making progress.
+
+Stock pools time a whole task, and no one limit suits both a thumbnail and a day of video.
+"""
+
+import math
+import time
+from collections import deque
+from dataclasses import dataclass, field
+
+from figleaf.cases.crew import Crew, Link
+from figleaf.cases.jobs import Backlog, Job
+from figleaf.cases.messages import Done, Entering, Lost, Message, Question, Ready, Report, Task
+from figleaf.cases.records import Records
+from figleaf.errors import ScanError, SetupError
+from figleaf.results import Provenance, Result
+from figleaf.scanning.clerk import Finding, Query
+
+_POLL_SECONDS = 0.25
+_START_SECONDS = 300.0  # a GPU may compile its kernels on first use
+_MOST_FAILED_STARTS = 3  # in a row, for each worker
+_FILES_AHEAD, _FILES_AHEAD_A_WORKER = 2000, 64
+
+
+@dataclass(eq=False)
+class _Worker:
+    link: Link
+    is_ready: bool = False
+    jobs: dict[int, Job] = field(default_factory=dict)
+    """Those of its task that have no result yet."""
+    is_alone: bool = False
+    at: str | None = None
+    share_read: float = 0.0
+    heard_at: float = 0.0
+
+
+class Dispatcher:
+    def __init__(self, crew: Crew, records: Records, stall_seconds: float) -> None:
+        self.backlog = Backlog()
+        self.work_done = 0
+        self._crew, self._records, self._stall_seconds = crew, records, stall_seconds
+        self._workers: dict[Link, _Worker] = {}
+        self._idle: deque[_Worker] = deque()
+        self._asking: dict[_Worker, list[Query]] = {}
+        self._results: list[Result] = []
+        self._provenance: Provenance | None = None
+        self._unfinished = self._failed_starts = 0
+        self._clock = self._checked_at = 0.0  # time in which the driver was there to listen
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.backlog) >= _FILES_AHEAD + _FILES_AHEAD_A_WORKER * len(self._workers)
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self.backlog or self._unfinished)
+
+    def work_in_hand(self) -> float:
+        alone = (worker for worker in self._workers.values() if worker.is_alone)
+        return sum(job.entry.work * each.share_read for each in alone for job in each.jobs.values())
+
+    def start(self, files: int) -> None:
+        """Waits for the first worker, so that a wrong setting shows before anything is done."""
+        while self._provenance is None:
+            self._hire(max(1, files))
+            self._listen(_POLL_SECONDS)
+
+    def step(self, may_wait: bool) -> list[Result]:
+        """The results that have come in, which the records hold by now."""
+        self._hire(len(self.backlog) + self._unfinished)
+        self._hand_out()
+        self._listen(_POLL_SECONDS if may_wait else 0.0)
+        self._hand_out()  # first, so that no worker waits while results are saved and printed
+        results, self._results = self._results, []
+        return results
+
+    def _hire(self, files: int) -> None:
+        for _ in range(min(files, max(1, self._crew.size())) - len(self._workers)):
+            link = self._crew.hire()
+            self._workers[link] = _Worker(link, heard_at=self._clock)
+
+    def _hand_out(self) -> None:
+        while self._idle and self.backlog:
+            worker, jobs = self._idle.popleft(), self.backlog.take(len(self._workers))
+            worker.jobs, worker.is_alone = dict(enumerate(jobs)), len(jobs) == 1
+            worker.at, worker.share_read, worker.heard_at = None, 0.0, self._clock
+            self._unfinished += len(jobs)
+            # A file that is most of the work takes most of the cores, or it would end last.
+            share = max(jobs[0].entry.work / self.backlog.work_left, 1 / len(self._workers))
+            threads = math.ceil(self._crew.cores * share)
+            worker.link.send(Task([job.entry for job in jobs], threads, jobs[0].is_retry))
+
+    def _listen(self, seconds: float) -> None:
+        began = time.monotonic()
+        for link, message in self._crew.listen(seconds):
+            self._hear(self._workers[link], message)
+        # Time in which the whole scan was suspended is no worker's fault.
+        self._clock += min(time.monotonic() - began, _POLL_SECONDS)
+        for worker, queries in list(self._asking.items()):
+            worker.heard_at = self._clock
+            if (answers := self._records.answer(worker, queries)) is not None:
+                del self._asking[worker]
+                worker.link.send(answers)
+        if self._clock - self._checked_at >= _POLL_SECONDS:
+            self._checked_at = self._clock
+            self._drop_the_silent()
+
+    def _hear(self, worker: _Worker, message: Message) -> None:
+        worker.heard_at = self._clock
+        if isinstance(message, SetupError):
+            raise message
+        if isinstance(message, Lost):
+            self._lose(worker, message.fate)
+        elif isinstance(message, Ready):
+            self._provenance, worker.is_ready, self._failed_starts = message.provenance, True, 0
+            self._idle.append(worker)
+        else:
+            for finding in message.findings:
+                self._take(worker, finding)
+            self._follow_up(worker, message)
+
+    def _follow_up(self, worker: _Worker, message: Report | Question | Entering | Done) -> None:
+        if isinstance(message, Report):
+            worker.share_read = message.share_read
+        elif isinstance(message, Entering):
+            worker.at = message.path
+            worker.link.send(next(iter(worker.jobs.values())).fatal.get(message.path))
+        else:
+            self._records.release(worker)
+            if isinstance(message, Question):
+                self._asking[worker] = message.queries
+            else:
+                self._idle.append(worker)
+
+    def _take(self, worker: _Worker, finding: Finding) -> None:
+        job = worker.jobs[finding.origin]
+        if not finding.is_member:
+            del worker.jobs[finding.origin]
+            self._unfinished -= 1
+            self.backlog.work_left -= job.entry.work
+            self.work_done += job.entry.work
+        elif finding.result.path in job.delivered:
+            return
+        else:
+            job.delivered.add(finding.result.path)
+        self._records.keep(job.entry, finding)
+        self._results.append(finding.result)
+
+    def _drop_the_silent(self) -> None:
+        may_queue = self._crew.may_queue and any(each.is_ready for each in self._workers.values())
+        for worker in list(self._workers.values()):
+            if not worker.is_ready and may_queue:
+                worker.heard_at = self._clock
+            limit = self._stall_seconds if worker.is_ready else _START_SECONDS
+            if (worker.jobs or not worker.is_ready) and self._clock - worker.heard_at > limit:
+                self._lose(worker, f"made no progress for {limit:g} s")
+
+    def _lose(self, worker: _Worker, fate: str) -> None:
+        worker.link.stop()
+        self._records.release(worker)
+        self._asking.pop(worker, None)
+        if worker in self._idle:
+            self._idle.remove(worker)
+        del self._workers[worker.link]
+        if not worker.is_ready:
+            self._failed_starts += 1
+            is_alone = not any(each.is_ready for each in self._workers.values())
+            if is_alone and self._failed_starts >= _MOST_FAILED_STARTS:
+                fault = SetupError if self._provenance is None else ScanError
+                raise fault(f"no worker could start: the last one {fate}")
+        reason = f"the decoder {fate}"
+        for origin, job in reversed(list(worker.jobs.items())):
+            if job.may_go_on(worker.is_alone, worker.at, reason, self._crew.retries):
+                self._unfinished -= 1
+                self.backlog.put_back(job)
+            else:
+                self._take(worker, Finding(origin, self._failure(job, reason)))
+
+    def _failure(self, job: Job, reason: str) -> Result:
+        assert self._provenance is not None  # a worker that had a job was ready
+        return Result(
+            path=job.entry.path,
+            kind="other",
+            status="error",
+            reason=reason,
+            members=len(job.delivered) or None,
+            provenance=self._provenance,
+        )

@@ -1,0 +1,58 @@
+"""The driver's answers about files: from the hash sets, the case, and who is judging what."""
+
+from collections.abc import Callable, Hashable, Iterable
+
+from figleaf.cases.store.writer import CaseWriter
+from figleaf.cases.walking import Entry
+from figleaf.results import Result
+from figleaf.scanning.clerk import Digests, Finding, Listing, Query, Recollection
+
+UNLISTED = Listing([], None)
+
+
+class Records:
+    def __init__(self, listing: Callable[[Digests], Listing] | None) -> None:
+        self.case: CaseWriter | None = None
+        self._listing = listing or (lambda _: UNLISTED)
+        self._claims: dict[Hashable, set[bytes]] = {}
+        self._claimed: set[bytes] = set()
+
+    def unchanged(self, entry: Entry) -> Iterable[Result] | None:
+        """The case's results for this file, if they still hold."""
+        return self.case.unchanged(entry, self._is_listed_as_before) if self.case else None
+
+    def answer(self, worker: Hashable, queries: list[Query]) -> list[Recollection] | None:
+        """None while another worker is judging one of them. Nobody asks with a claim in hand,
+        so two never wait for each other."""
+        wanted = {query.content for query in queries if query.is_worth_waiting}
+        if not self._claimed.isdisjoint(wanted):
+            return None
+        answers = [self._recall(query) for query in queries]
+        if self.case is not None:
+            self._claims[worker] = {
+                query.content
+                for query, (listing, verdict) in zip(queries, answers, strict=True)
+                if query.content in wanted and query.content and not (verdict or listing.ignored_by)
+            }
+            self._claimed |= self._claims[worker]
+        return answers
+
+    def release(self, worker: Hashable) -> None:
+        self._claimed -= self._claims.pop(worker, set())
+
+    def keep(self, entry: Entry, finding: Finding) -> None:
+        if self.case is not None:
+            self.case.keep(entry, finding)
+
+    def _recall(self, query: Query) -> Recollection:
+        verdict = self.case.verdict(query.content) if self.case and query.content else None
+        listing = self._listing(query.digests)
+        # An alert is what flags a file, so its verdict does not outlive it.
+        is_stale = verdict is not None and verdict.alerts and not listing.alerts
+        return Recollection(listing, None if is_stale else verdict)
+
+    def _is_listed_as_before(self, result: Result) -> bool:
+        if not (result.md5 and result.sha1 and result.sha256):
+            return True
+        listing = self._listing(Digests(result.md5, result.sha1, result.sha256))
+        return listing == (result.alerts, result.ignored_by)

@@ -1,0 +1,1 @@
+"""The case file: one SQLite database, with one writer and any number of readers."""

@@ -1,0 +1,88 @@
+"""Results to rows and back."""
+
+import json
+import os
+import sqlite3
+import struct
+from typing import Any
+
+from figleaf.results import Provenance, Result, labels_of, rank_key
+
+RESULT_COLUMNS = "path, result, provenance, is_gone, retired"
+_KEPT_APART = {"path", "provenance"}
+_RANK_STEPS, _RANK_MIDDLE = 10_000, 1 << 31  # scores have four decimals
+
+
+def as_blob(name: str) -> bytes:
+    """Sorts as the text does, and keeps names that are not valid Unicode."""
+    return name.encode("utf-8", "surrogatepass")
+
+
+def as_text(blob: bytes) -> str:
+    return blob.decode("utf-8", "surrogatepass")
+
+
+def within(column: str, folder: str) -> tuple[str, list[bytes]]:
+    """A condition that holds for a path and for everything under it."""
+    prefix = as_blob(os.path.join(folder, ""))  # noqa: PTH118
+    condition = f"({column} = ? OR ({column} >= ? AND {column} < ?))"
+    return condition, [as_blob(folder), prefix, prefix + b"\xff"]
+
+
+class Rows:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+        self._provenances: dict[int, Provenance] = {}
+        self._numbers: list[tuple[Provenance, int]] = []
+
+    def columns(self, result: Result) -> dict[str, Any]:
+        labels = labels_of(result)
+        fields = result.model_dump(exclude=_KEPT_APART, exclude_defaults=True)
+        return {
+            "path": as_blob(result.path or ""),
+            "sha256": bytes.fromhex(result.sha256) if result.sha256 else None,
+            "rank": _rank(result),
+            "kind": result.kind,
+            "status": result.status,
+            "flagged": result.flagged,
+            "is_alert": bool(result.alerts),
+            "severity": result.severity,
+            "score": result.score,
+            "labels": f",{','.join(labels)}," if labels else "",
+            "provenance": self._number(result.provenance),
+            "result": json.dumps(fields, separators=(",", ":")),
+        }
+
+    def result(
+        self, path: bytes, text: str, provenance: int, is_gone: int = 0, retired: int = 0
+    ) -> Result:
+        fields = json.loads(text)
+        if retired or is_gone:
+            fields["presence"] = "replaced" if retired else "gone"
+        if provenance not in self._provenances:
+            self._provenances[provenance] = Provenance(**self.shared(provenance))
+        return Result(path=as_text(path), provenance=self._provenances[provenance], **fields)
+
+    def shared(self, number: int) -> Any:
+        found = self._database.execute("SELECT json FROM shared WHERE id = ?", [number])
+        return json.loads(found.fetchone()[0])
+
+    def share(self, fields: dict[str, Any]) -> int:
+        text = json.dumps(fields, sort_keys=True)
+        self._database.execute("INSERT OR IGNORE INTO shared (json) VALUES (?)", [text])
+        return int(
+            self._database.execute("SELECT id FROM shared WHERE json = ?", [text]).fetchone()[0]
+        )
+
+    def _number(self, provenance: Provenance) -> int:
+        for place, (known, number) in enumerate(self._numbers):
+            if known is provenance or known == provenance:
+                self._numbers[place] = provenance, number  # the next result has this very object
+                return number
+        self._numbers.append((provenance, self.share(provenance.model_dump())))
+        return self._numbers[-1][1]
+
+
+def _rank(result: Result) -> bytes:
+    steps = [round(min(part, 1000) * _RANK_STEPS) + _RANK_MIDDLE for part in rank_key(result)[:-1]]
+    return struct.pack(f">{len(steps)}I", *steps)

@@ -1,0 +1,191 @@
+"""A scan's side of the case: its log, its results, and what it need not do again."""
+
+import json
+import os
+import sqlite3
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing, suppress
+from datetime import UTC, datetime
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import Any, Self
+
+from figleaf.cases.store.connection import PathName, open_to_write, sole_writer
+from figleaf.cases.store.remounts import follow_moves
+from figleaf.cases.store.rows import RESULT_COLUMNS, Rows, as_blob, within
+from figleaf.cases.walking import Entry
+from figleaf.results import Result
+from figleaf.scanning.clerk import Finding
+
+_OWN = "location = ? AND member = x'' AND retired = 0"
+_MEMBERS = "location = ? AND member > x'' AND retired = 0"
+
+
+class CaseWriter:
+    def __init__(self, path: PathName, settings: dict[str, Any]) -> None:
+        self._path, self._fingerprint = path, settings
+        self._closing = ExitStack()
+        self._run = self._settings = 0
+        self._counts: Counter[str] = Counter()
+        self._locations: list[str] = []
+        self._seen = bytearray()  # by row, so that an unchanged file needs no write
+        self._is_finished = False
+
+    def __enter__(self) -> Self:
+        self._closing.enter_context(sole_writer(self._path))
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        with self._closing, suppress(sqlite3.Error):  # a full disk may refuse even this
+            if self._run and not self._is_finished:
+                self._database.rollback()  # Ctrl-C may have come between two statements
+                self._end("failed" if kind and issubclass(kind, Exception) else "interrupted")
+
+    @cached_property
+    def _database(self) -> sqlite3.Connection:
+        """Made only when needed, so that a wrong call leaves no case."""
+        return self._closing.enter_context(closing(open_to_write(self._path)))
+
+    @cached_property
+    def _rows(self) -> Rows:
+        return Rows(self._database)
+
+    def has_used_settings(self) -> bool:
+        if not Path(self._path).exists():
+            return False
+        text = json.dumps(self._fingerprint, sort_keys=True)
+        return bool(
+            self._database.execute("SELECT 1 FROM shared WHERE json = ?", [text]).fetchone()
+        )
+
+    def begin(
+        self, locations: Iterable[str], details: dict[str, Any], counts: Counter[str]
+    ) -> dict[str, str]:
+        """Logs the run, which will fill `counts`. Gives the sources that have moved."""
+        self._locations, self._counts, execute = list(locations), counts, self._database.execute
+        self._settings = self._rows.share(self._fingerprint)
+        moves = follow_moves(self._database, self._locations)
+        for location in self._locations:
+            execute("REPLACE INTO sources VALUES (?, 0)", [as_blob(location)])
+        details = {**details, "folder": os.path.realpath(os.curdir), "moves": moves}
+        logged = execute(
+            "INSERT INTO runs VALUES (NULL, ?, NULL, 'unfinished', ?, ?, '{}')",
+            [_now(), self._settings, json.dumps(details)],
+        )
+        self._seen = bytearray(1 + execute("SELECT coalesce(max(id), 0) FROM files").fetchone()[0])
+        self.commit()
+        self._run = logged.lastrowid or 0
+        return moves
+
+    def commit(self) -> None:
+        self._database.commit()
+
+    def unchanged(self, entry: Entry, holds: Callable[[Result], bool]) -> Iterable[Result] | None:
+        """Its members' results and its own, if nothing that they depend on has changed."""
+        location, path = as_blob(entry.location), as_blob(entry.path)
+        row = self._database.execute(
+            f"SELECT id, {RESULT_COLUMNS} FROM files "
+            f"WHERE {_OWN} AND is_settled AND settings = ? AND stamp = ?",
+            [location, self._settings, entry.stamp],
+        ).fetchone()
+        if row is None:
+            return None
+        number, old_path, text, provenance, is_gone, _ = row
+        own = self._rows.result(path, text, provenance)
+        if not holds(own) or (own.members and not all(map(holds, self._members(location)))):
+            return None
+        if old_path != path or is_gone:
+            self._database.execute(
+                "UPDATE files SET path = CAST(? || member AS BLOB), is_gone = 0 "
+                "WHERE location = ? AND retired = 0",
+                [path, location],
+            )
+        self._seen[number] = True
+        self._counts["unchanged"] += 1
+        return chain(self._members(location), [own]) if own.members else [own]
+
+    def _members(self, location: bytes) -> Iterator[Result]:
+        query = f"SELECT {RESULT_COLUMNS} FROM files WHERE {_MEMBERS}"
+        return (self._rows.result(*row) for row in self._database.execute(query, [location]))
+
+    def verdict(self, content: bytes) -> Result | None:
+        row = self._database.execute(
+            f"SELECT {RESULT_COLUMNS} FROM files WHERE content = ? AND settings = ? "
+            "ORDER BY id DESC LIMIT 1",
+            [content, self._settings],
+        ).fetchone()
+        return row and self._rows.result(row[0], row[1], row[2])
+
+    def keep(self, entry: Entry, finding: Finding) -> None:
+        result, location, execute = finding.result, as_blob(entry.location), self._database.execute
+        columns = self._rows.columns(result)
+        member = as_blob((result.path or "")[len(entry.path) :])
+        is_settled = result.status != "error"
+        if len(self._seen) > 1:  # a new case has nothing to make way
+            self._make_way(location, member, columns["sha256"])
+        if result.members and not member:
+            failed = f"SELECT 1 FROM files WHERE {_MEMBERS} AND status = 'error'"
+            is_settled &= not execute(failed, [location]).fetchone()
+        columns |= {
+            "location": location,
+            "member": member,
+            "run": self._run,
+            "settings": self._settings,
+            "stamp": entry.stamp,
+            "is_settled": is_settled,
+            "content": finding.content,
+        }
+        marks = ", ".join("?" * len(columns))
+        execute(f"INSERT INTO files ({', '.join(columns)}) VALUES ({marks})", [*columns.values()])
+        self._counts["read"] += not member
+
+    def _make_way(self, location: bytes, member: bytes, sha256: bytes | None) -> None:
+        """The result of other content at this path is kept, as replaced."""
+        execute, at = self._database.execute, "location = ? AND member = ?"
+        execute(
+            f"DELETE FROM files WHERE {at} AND (sha256 IS NULL OR sha256 = ?)",
+            [location, member, sha256],
+        )
+        retire = "UPDATE files SET retired = id WHERE"
+        replaced = execute(f"{retire} {at} AND retired = 0", [location, member]).rowcount
+        if member:  # its container is half old and half new, until that has its own result
+            execute(f"UPDATE files SET is_settled = 0 WHERE {_OWN} AND is_settled", [location])
+        else:
+            self._counts["replaced"] += replaced
+            execute(f"{retire} {_MEMBERS} AND run < ?", [location, self._run])
+
+    def finish(self) -> None:
+        """Accounts for the files of earlier runs that this one did not meet."""
+        execute = self._database.execute
+        self._database.create_function("is_seen", 1, lambda row: any(self._seen[row : row + 1]))
+        for location in self._locations:
+            inside, values = within("location", location)
+            earlier = f"{inside} AND retired = 0 AND run < {self._run}"
+            unmet = f"{earlier} AND member = x'' AND NOT is_seen(id)"
+            if len(self._seen) > 1:
+                execute(f"DELETE FROM files WHERE {unmet} AND sha256 IS NULL", values)
+                self._counts["gone"] += execute(
+                    f"UPDATE files SET is_gone = 1 WHERE {unmet}", values
+                ).rowcount
+                execute(
+                    f"UPDATE files AS part SET is_gone = 1 WHERE {earlier} AND member > x'' AND "
+                    "NOT EXISTS (SELECT 1 FROM files WHERE location = part.location AND "
+                    "member = x'' AND retired = 0 AND NOT is_gone)",
+                    values,
+                )
+            execute(f"UPDATE sources SET is_finished = 1 WHERE {inside}", values)
+        self._end("finished")
+        self._is_finished = True
+
+    def _end(self, outcome: str) -> None:
+        self._database.execute(
+            "UPDATE runs SET ended = ?, outcome = ?, counts = ? WHERE id = ?",
+            [_now(), outcome, json.dumps(+self._counts), self._run],
+        )
+        self.commit()
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")

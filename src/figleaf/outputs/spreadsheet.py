@@ -1,0 +1,50 @@
+"""Results as CSV, one row a file."""
+
+import csv
+from collections.abc import Iterable
+from typing import TextIO
+
+from figleaf.outputs.wording import alert_name, printable
+from figleaf.results import Result, Span, labels_of
+
+_PLAIN = ("path", "kind", "status", "reason", "flagged", "severity", "score", "rank_score")
+_FINDINGS = ("labels", "segments", "glimpses", "passages", "missing", "alerts")
+_FACTS = (
+    *("ignored_by", "file_type", "members", "presence", "width", "height", "duration", "size"),
+    *("modified", "accessed", "changed", "md5", "sha1", "sha256"),
+)
+COLUMNS = ("rank", *_PLAIN, *_FINDINGS, *_FACTS)
+_FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
+
+
+def write_csv(results: Iterable[Result], out: TextIO) -> None:
+    writer = csv.writer(out)
+    writer.writerow(COLUMNS)
+    for rank, result in enumerate(results, 1):
+        plain, facts = ([getattr(result, name) for name in names] for names in (_PLAIN, _FACTS))
+        writer.writerow(map(cell, (rank, *plain, *_findings(result), *facts)))
+
+
+def cell(value: object) -> object:
+    """Text that no spreadsheet takes for a formula."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if not isinstance(value, str):
+        return value
+    text = value if value.isprintable() else printable(value)
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
+
+
+def _findings(result: Result) -> list[str]:
+    return [
+        " ".join(labels_of(result)),
+        _spans(result.segments),
+        _spans(result.glimpses),
+        ", ".join(f"{passage.start} to {passage.end}" for passage in result.passages),
+        _spans(result.missing),
+        ", ".join(map(alert_name, result.alerts)),
+    ]
+
+
+def _spans(spans: Iterable[Span]) -> str:
+    return ", ".join(f"{span.start:.2f} to {span.end:.2f}" for span in spans)

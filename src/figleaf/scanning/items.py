@@ -1,0 +1,119 @@
+"""A file on its way through a scan, and what its place and its hashes add to its verdict."""
+
+import os
+from bisect import bisect_right
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import PurePath
+from typing import Any, BinaryIO, Self
+
+from figleaf.disk import open_regular
+from figleaf.media.archives.members import Allowance, Member, Role
+from figleaf.media.archives.opening import Container
+from figleaf.media.faults import NotMedia, Unreadable, describe
+from figleaf.media.opening import SIGNATURE_BYTES, file_type_of
+from figleaf.results import Passage, Result, Status
+from figleaf.scanning.clerk import Listing
+from figleaf.scanning.facts import NO_FACTS
+from figleaf.scanning.text.verdict import NO_WORDS
+
+
+@dataclass
+class Item:
+    path: str | None
+    member: Member
+    on_disk: os.stat_result | None = None
+    depth: int = 0
+    allowance: Allowance | None = None
+    origin: int = 0
+    container: Container | None = None
+    content: bytes | None = None
+    facts: dict[str, Any] = field(default_factory=dict)
+    listing: Listing = field(default_factory=lambda: Listing([], None))
+
+    @classmethod
+    def at(
+        cls, path: str, location: str, problem: tuple[Status, str, str | None] | None = None
+    ) -> Self:
+        """`problem` says why it is not to be opened, and what type of thing it is."""
+        if problem is not None:
+            status, reason, file_type = problem
+            fault = NotMedia(reason) if status == "skipped" else Unreadable(reason, "other")
+            return cls(
+                path, Member(path, fault), facts={"file_type": file_type} if file_type else {}
+            )
+        try:
+            if (file := open_regular(location)) is None:
+                return cls(path, Member(path, NotMedia("not a regular file", "pipe or device")))
+            return cls(path, Member(path, file), os.fstat(file.fileno()))
+        except (OSError, ValueError) as error:
+            return cls(
+                path, Member(path, Unreadable(f"cannot be read: {describe(error)}", "other"))
+            )
+
+    @property
+    def file(self) -> BinaryIO | None:
+        return None if isinstance(self.member.content, Exception) else self.member.content
+
+    @property
+    def suffix(self) -> str:
+        return PurePath(self.member.name).suffix[1:].lower()
+
+    def head(self) -> bytes:
+        with suppress(OSError):
+            if self.file is not None:
+                self.file.seek(0)
+                return self.file.read(SIGNATURE_BYTES)
+        return b""
+
+    def refuse(self, fault: NotMedia | Unreadable) -> None:
+        self.close()
+        self.member.content, self.container, self.content = fault, None, None
+
+    def close(self) -> None:
+        if self.file is not None:
+            self.file.close()
+
+    def result(self, verdict: Result) -> Result:
+        """`verdict` may be that of an identical file."""
+        update = {**NO_FACTS, **self.facts, **self.listing._asdict(), "path": self.path}
+        if verdict.status in ("skipped", "error") and not verdict.file_type:
+            update.setdefault("file_type", file_type_of(self.head(), self.suffix))
+        if damage := self.member.damage or self._change():
+            self.content = None
+            update |= {
+                "status": "error" if verdict.score is None else "partial",
+                "reason": "; ".join(filter(None, (damage, verdict.reason))),
+                "flagged": verdict.flagged or None,
+            }
+        if self.listing.alerts:
+            update["flagged"] = True
+        for name in ("passages", "near_misses"):
+            if passages := getattr(verdict, name):
+                update[name] = [self._on_its_page(passage) for passage in passages]
+        return verdict.model_copy(update=update)
+
+    def is_worth_listing(self, result: Result) -> bool:
+        role = self.member.role
+        if role is Role.FILE or result.flagged or result.status == "error" or result.members:
+            return True
+        if role is Role.MACHINERY:
+            return result.kind in ("image", "video")
+        if role is Role.RENDERING:
+            return result.flagged is not False
+        return result.reason != NO_WORDS and result.file_type != "empty"
+
+    def _change(self) -> str | None:
+        """The hashes and the verdict must be of the same bytes."""
+        if self.on_disk is None or self.file is None or "sha256" not in self.facts:
+            return None
+        with suppress(OSError):
+            now = os.fstat(self.file.fileno())
+            if (now.st_size, now.st_mtime_ns) == (self.on_disk.st_size, self.on_disk.st_mtime_ns):
+                return None
+        return "it changed while it was read"
+
+    def _on_its_page(self, passage: Passage) -> Passage:
+        starts = self.member.page_starts
+        page = bisect_right(starts, passage.start) - 1 if starts else None
+        return passage.model_copy(update={"page": page})
