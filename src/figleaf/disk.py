@@ -1,9 +1,13 @@
-"""Reaches files at any length of path, and reads them without leaving a trace."""
+"""Reads files at any length of path without leaving a trace, and writes them whole."""
 
+import hashlib
 import os
 import stat
-from collections.abc import Callable
-from typing import BinaryIO, TypeVar
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from io import BytesIO
+from pathlib import Path
+from typing import BinaryIO, TypeVar, cast
 
 Answer = TypeVar("Answer")
 
@@ -14,6 +18,11 @@ _KEEP_ACCESS_TIME = getattr(os, "O_NOATIME", 0)
 
 def status_of(path: str, follow: bool = False) -> os.stat_result:
     return _reach(path, lambda rest, at: os.stat(rest, dir_fd=at, follow_symlinks=follow))
+
+
+def stamp_of(info: os.stat_result) -> str:
+    """Differs once a file has changed: its time of change cannot be set back, as others can."""
+    return f"{info.st_size} {info.st_mtime_ns} {info.st_ctime_ns}"
 
 
 def names_in(folder: str) -> list[str]:
@@ -32,6 +41,11 @@ def open_regular(path: str) -> BinaryIO | None:
         return None
     # By descriptor, so that FFmpeg never sees the name and guesses a format from it.
     return os.fdopen(_reach(path, lambda rest, at: _open(rest, at, _READ)), "rb")
+
+
+def sha256_of(file: BinaryIO) -> str:
+    file.seek(0)
+    return hashlib.file_digest(cast(BytesIO, file), "sha256").hexdigest()
 
 
 def _open(path: str, folder: int | None, flags: int) -> int:
@@ -56,3 +70,17 @@ def _reach(path: str, call: Callable[[str, int | None], Answer]) -> Answer:
     finally:
         if folder is not None:
             os.close(folder)
+
+
+@contextmanager
+def drafting(path: Path) -> Iterator[Path]:
+    """A hidden draft beside `path`, which takes its place unless there is an exception."""
+    draft = path.resolve().with_name(f".figleaf-{os.urandom(8).hex()}{path.suffix}")
+    draft.touch(exist_ok=False)
+    try:
+        yield draft
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        draft.replace(path.resolve())
+    finally:
+        draft.unlink(missing_ok=True)

@@ -8,6 +8,7 @@ MAX_PAGES = 10_000
 MAX_TRACKS = 32
 MAX_ANIMATION_FRAMES = 100_000
 MAX_TOTAL_PIXELS = 20_000_000_000  # over all the pages or frames of one image file
+MAX_ANIMATION_PIXELS_HELD = 1_000_000_000  # to write one
 MAX_MARKUP_BYTES = 64_000_000  # plain text is streamed, and has no limit
 MAX_ROW_CHARACTERS = 4_000_000
 MAX_PDF_PAGES = 100_000

@@ -20,6 +20,7 @@ from figleaf.timeline.scoring import strength
 CLOSE_UP_BOXES = 4.0  # its side, in sides of the box
 CLOSE_UP_SHARE = 0.4  # its least side, as a share of the first view's
 CLOSE_UP_SIDE = 0.7  # its size, as a share of the model's input
+REDACTION_MARGIN = 0.7  # of the threshold: encoding moves scores, and must lift none over it
 DOUBT = 0.6  # of the threshold: a score above this is a near miss
 
 
@@ -51,13 +52,13 @@ class Look:
 
 
 class Judge:
-    def __init__(self, detector: Detector, policy: Policy) -> None:
-        self.detector = detector
+    def __init__(self, detector: Detector, policy: Policy, to_redact: bool = False) -> None:
+        self.detector, self.keeps_every_box = detector, to_redact
         card = detector.card
         self.policy = policy.for_model(card.labels, card.severity, card.threshold, [TEXT_LABEL])
         self._severity = self.policy.severity or {}
         limits = [self.policy.thresholds.get(label, np.inf) for label in card.labels]
-        self._thresholds = np.array(limits, np.float32)
+        self._thresholds = np.array(limits, np.float32) * (REDACTION_MARGIN if to_redact else 1)
         self._counts = np.isfinite(self._thresholds)
         self._counted = {int(n): float(self._thresholds[n]) for n in np.flatnonzero(self._counts)}
         self._same_part = np.eye(len(card.labels), dtype=bool)

@@ -10,7 +10,7 @@ from figleaf.media.sampling import Frame
 from figleaf.models.shots import ShotFinder, may_hide_a_cut
 from figleaf.results import FoundObject, Segment
 from figleaf.scanning.evidence import Evidence
-from figleaf.scanning.judge import Judge, Look
+from figleaf.scanning.judge import Hit, Judge, Look
 from figleaf.timeline.grouping import Span, within
 from figleaf.timeline.keyframes import keyframe_times
 from figleaf.timeline.scenes import Timeline
@@ -44,6 +44,9 @@ class Record:
         self.timeline.add(frame.time, frame.until, look.score, evidence, look.threshold)
         if run is None:
             self._peaks = {}
+        if self._judge.keeps_every_box:
+            self._keep_boxes(frame.time, look.hits(), size)
+            return
         if not standing:
             return
         self._shots.add(frame.time, look.views[0].pixels)
@@ -55,9 +58,11 @@ class Record:
         interval = min(_BOX_INTERVAL * (frame.time - shot_start), _LONGEST_BOX_INTERVAL)
         if peaks or frame.time - self._boxed_at >= interval:
             self._boxed_at = frame.time
-            for hit in (hit for hit in look.hits() if hit.label in standing):
-                # As shares of the frame, whose size may change in mid-stream.
-                self._objects.extend((frame.time, hit.label, hit.score, *(hit.box / (size * 2))))
+            self._keep_boxes(frame.time, [it for it in look.hits() if it.label in standing], size)
+
+    def _keep_boxes(self, time: float, hits: list[Hit], size: tuple[int, int]) -> None:
+        for hit in hits:  # as shares of the frame, whose size may change in mid-stream
+            self._objects.extend((time, hit.label, hit.score, *(hit.box / (size * 2))))
 
     def pass_over(self, frames: list[Frame], before: Look, after: Look) -> None:
         """Lets the look before these frames stand for them."""
@@ -115,7 +120,9 @@ class Record:
         rows = np.frombuffer(self._objects).reshape(-1, _OBJECT_COLUMNS)
         rows = rows[within(rows[:, 0], span)]
         times, labels, scores = rows[:, :3].T
-        chosen = keyframe_times(span, cuts, np.unique(times))
+        chosen = set(times)
+        if not self._judge.keeps_every_box:
+            chosen = keyframe_times(span, cuts, np.unique(times))
         for label in np.unique(labels):
             chosen.add(times[np.where(labels == label, scores, -1).argmax()])
         return [

@@ -60,10 +60,12 @@ class Scanner:
         runtime: str = Runtime.AUTO,
         precision: str = Precision.AUTO,
         depth: int = DEPTH,
+        to_redact: bool = False,
     ) -> None:
+        """`to_redact` is for figleaf's own use: it lowers the thresholds and keeps every box."""
         if not 0 <= depth <= MOST_DEPTH:
             raise SetupError(f"depth must be from 0 to {MOST_DEPTH}, not {depth}")
-        self._depth = depth
+        self._depth, self._to_redact = depth, to_redact
         self.effort, rate = effort_and_rate(effort, fps)
         policy = Policy.of(policy)
         self._text_judge = TextJudge(policy, model, self.effort)
@@ -72,7 +74,7 @@ class Scanner:
         network = load_network(
             card, device, choose(Runtime, runtime), choose(Precision, precision), self.threads
         )
-        self._judge = Judge(Detector(card, network), policy)
+        self._judge = Judge(Detector(card, network), policy, to_redact)
         is_quick = self.effort is Effort.QUICK
         stride = _STANDARD_STRIDE if self.effort is Effort.STANDARD else 1
         self._sampling = Sampling(None if is_quick else rate, stride)
@@ -187,7 +189,9 @@ class Scanner:
         findings = []
         for script in contents.scripts:
             findings.append(found := self._text_judge.judge_script(*script))
-            if found.gap:
+            if found.gap and self._to_redact:  # which is no reason to refuse its pictures
+                unjudged.append(f"subtitle track {script.track}")
+            elif found.gap:
                 contents.losses.add(f"subtitle track {script.track}: {gap_reason(found.gap)}")
         return findings, unjudged
 

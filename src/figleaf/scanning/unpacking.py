@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 
-from figleaf.media.archives.members import IN_MEMORY_BYTES, Member, Members
+from figleaf.media.archives.members import IN_MEMORY_BYTES, Member, Members, path_part
 from figleaf.media.faults import NotMedia, Unreadable, describe
 from figleaf.results import Status
 from figleaf.scanning.clerk import Clerk
@@ -45,8 +45,8 @@ class Unpacking:
         return None
 
     def _unique(self, name: str) -> str:
-        """An archive may hold one name twice, or a name that imitates a nested path."""
-        name = name.replace("!/", "!\\")
+        """An archive may hold one name twice."""
+        name = path_part(name)
         while self._names[name]:
             self._names[name] += 1
             name = f"{name} ({self._names[name]})"

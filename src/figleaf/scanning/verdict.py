@@ -14,6 +14,7 @@ from figleaf.timeline.grouping import merge
 from figleaf.timeline.scoring import rank_score
 
 _ITEMS_IN_A_REASON = 3
+_MOST_CELLS, _CELLS_A_SECOND = 240, 6
 
 
 def image_verdict(stills: StillFindings, losses: Losses) -> Fields:
@@ -56,11 +57,15 @@ def video_verdict(
     findings = [(segment.severity, segment.rank_score) for segment in segments]
     findings += [worst_of(passages)] if passages else []
     records = [record for record, _ in seen]
+    duration = max(track.duration for _, track in seen)
+    cells = max(1, min(_MOST_CELLS, round(duration * _CELLS_A_SECOND)))
+    profiles = [record.timeline.profile(max(duration, 0.001), cells) for record in records]
     return {
         "kind": "video",
         "width": records[0].size[0],
         "height": records[0].size[1],
-        "duration": round(max(track.duration for _, track in seen), 3),
+        "duration": round(duration, 3),
+        "timeline": np.max(profiles, axis=0).round(2).tolist(),
         "flagged_share": round(share, 4),
         "segments": sorted(segments, key=lambda segment: segment.start),
         "glimpses": sorted(glimpses, key=lambda glimpse: glimpse.start),

@@ -26,6 +26,25 @@ def merge(spans: Iterable[Span], longest_gap: float = 0.0, least_share: float = 
     return merged
 
 
+def padded(spans: Iterable[Span], seconds: float) -> list[Span]:
+    return [(max(0.0, start - seconds), end + seconds) for start, end in spans]
+
+
+def without(spans: Iterable[Span], holes: list[Span]) -> list[Span]:
+    """Both are in order, and apart."""
+    left = []
+    for start, end in spans:
+        for first, last in holes[
+            max(0, bisect_left(holes, (start,)) - 1) : bisect_left(holes, (end,))
+        ]:
+            if first > start:
+                left.append((start, first))
+            start = max(start, last)
+        if start < end:
+            left.append((start, end))
+    return left
+
+
 def within(times: Series, span: Span) -> slice:
     """Of sorted times. NumPy's own search would first copy a table's column."""
     return slice(bisect_left(times, span[0]), bisect_left(times, span[1]))

@@ -135,3 +135,17 @@ class Timeline:
         """The highest that the evidence stays for a second."""
         looks = self._looks()
         return float(trailing_mean(looks.starts, looks.ends, looks.evidence, SCORE_WINDOW).max())
+
+    def profile(self, duration: float, cells: int) -> Series:
+        """The highest evidence in each of so many equal parts of the time."""
+        looks, peaks = self._looks(), np.zeros(cells)
+        first = (looks.starts / duration * cells).astype(int).clip(0, cells - 1)
+        last = (np.ceil(looks.ends / duration * cells - 1e-6).astype(int) - 1).clip(
+            first, cells - 1
+        )
+        for ends in (first, last):
+            np.maximum.at(peaks, ends, looks.evidence)
+        for long in np.flatnonzero(last - first > 1):
+            between = peaks[first[long] : last[long]]
+            np.maximum(between, looks.evidence[long], out=between)
+        return peaks

@@ -55,10 +55,15 @@ class TooLarge(Unreadable):
 class Allowance:
     """What one file on disk may expand to, over all the levels inside it."""
 
-    def __init__(self, size: int, progress: Progress) -> None:
+    def __init__(self, size: int, progress: Progress, only: str | None = None) -> None:
+        """`only` is the path of the one member that is sought, if the others are of no use."""
+        self._only = only
         self._size, self._progress = max(size, 1), progress
         self._limit = faults.FREE_EXPANSION_BYTES + faults.MAX_EXPANSION * size
         self._bytes = self._pixels = 0
+
+    def wants(self, name: str) -> bool:
+        return self._only is None or f"!/{path_part(name)}" in self._only
 
     def require(self, size: int) -> None:
         if self._bytes + size > self._limit:
@@ -103,6 +108,11 @@ def unpack(name: str, stream: Readable, spend: Callable[[int], None]) -> Member:
     if damage and not copy.tell():
         return Member(name, Unreadable(damage, "other"))
     return Member(name, copy, damage=damage)
+
+
+def path_part(name: str) -> str:
+    """So that no name imitates a nested path."""
+    return name.replace("!/", "!\\")
 
 
 def encrypted() -> NotMedia:

@@ -72,7 +72,7 @@ def tar_members(file: BinaryIO, allowance: Allowance, is_compressed: bool = Fals
         while (info := archive.next()) is not None:
             archive.members.clear()  # type: ignore[attr-defined]
             allowance.spend()
-            if not info.isdir():
+            if not info.isdir() and allowance.wants(info.name.removeprefix("./")):
                 yield _member(archive, info, allowance)
     except TooLarge:
         raise

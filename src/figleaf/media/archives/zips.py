@@ -42,7 +42,8 @@ def zip_members(file: BinaryIO, allowance: Allowance) -> Members:
         allowance.spend()
         if info.filename.endswith("/") and not info.file_size:
             continue
-        name = _name(info)
+        if not allowance.wants(name := _name(info)):
+            continue
         if info.flag_bits & ENCRYPTED_FLAG or (document and document.encrypts(name)):
             member = Member(name, encrypted())
         elif S_ISLNK(info.external_attr >> 16) and info.file_size < _LONGEST_LINK:

@@ -28,6 +28,7 @@ class Animation:
     ) -> None:
         """`count` is None if damage hides the number of frames."""
         self._image, self._count, self._losses, self._progress = image, count, losses, progress
+        self._loop: int | None = image.info.get("loop")
         self.end = self.duration = 0.0
 
     def stretches(self, sampling: Sampling, split: bool) -> Generator[Stretch, None, None]:
@@ -35,19 +36,23 @@ class Animation:
             marks = Marks()
             yield Stretch(keep_on_ticks(self._marked_sparsely(marks), marks), Focus())
         else:
-            yield Stretch(keep_on_ticks(self._shown(), Grid(sampling.rate)), Focus())
+            yield Stretch(keep_on_ticks(self.shown(), Grid(sampling.rate)), Focus())
 
     def finish(self) -> None:
         self.duration = self.end
 
+    def looping(self) -> dict[str, int]:
+        """As Pillow's writers take it. A GIF that says nothing plays once."""
+        return {"loop": self._loop} if self._loop is not None else {}
+
     def _marked_sparsely(self, marks: Marks) -> Iterator[Shown]:
         third = max(1, (self._count or 0) // 3)
-        for index, shown in enumerate(self._shown()):
+        for index, shown in enumerate(self.shown()):
             if index % third == 0 or shown.end - marks.times[-1] > _SPARSE_GAP:
                 marks.times.append(shown.start)
             yield shown
 
-    def _shown(self) -> Iterator[Shown]:
+    def shown(self) -> Iterator[Shown]:
         image, count = self._image, self._count or faults.MAX_ANIMATION_FRAMES + 1
         had_delay = True
         for index in range(count):

@@ -39,7 +39,7 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 def open_image(file: BinaryIO, progress: Progress, also: tuple[str, ...] = ()) -> Contents | None:
     """The file's contents, or None if it is no image. `also` adds formats without a signature."""
     try:
-        image = _identify(file, also)
+        image = identify(file, also)
     except Image.DecompressionBombError:
         limit = faults.MAX_IMAGE_PIXELS
         raise Unreadable(f"too large: more than the limit of {limit:,} pixels", "image") from None
@@ -64,7 +64,7 @@ def open_image(file: BinaryIO, progress: Progress, also: tuple[str, ...] = ()) -
     return Contents([Animation(image, None if is_cut else count, losses, progress)], poster, losses)
 
 
-def _identify(file: BinaryIO, also: tuple[str, ...]) -> ImageFile.ImageFile | None:
+def identify(file: BinaryIO, also: tuple[str, ...]) -> ImageFile.ImageFile | None:
     for formats in (_COMMON, _RARER + also):
         if formats is not _COMMON:
             with _registering:
@@ -146,16 +146,16 @@ def _pages(
 
 def _decode(image: ImageFile.ImageFile, file: BinaryIO, losses: Losses) -> Still:
     if image.format not in ("JPEG", "MPO"):
-        return Still(_load(image, losses))
+        return Still(load_leniently(image, losses))
     start = getattr(image, "offset", 0)  # each of an MPO's pictures is a JPEG of its own
     size = file.seek(0, os.SEEK_END) - start
     file.seek(start)
     # Whatever else is appended to the file need not be read.
     data = file.read(min(size, 4 * image.width * image.height + _METADATA_BYTES))
-    return decode_jpeg(data, losses, _load)
+    return decode_jpeg(data, losses, load_leniently)
 
 
-def _load(image: ImageFile.ImageFile, losses: Losses) -> Image.Image:
+def load_leniently(image: ImageFile.ImageFile, losses: Losses) -> Image.Image:
     """Decodes, keeping the rows that come before any damage."""
     row_by_row = image.format in (*_COMMON, "MPO", "TIFF")
     try:

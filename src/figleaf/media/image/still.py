@@ -38,7 +38,7 @@ class Still(Picture):
         self.width, self.height = (height, width) if orientation >= 5 else (width, height)
         self._turn = _TURNS.get(orientation)
         self._decode_again = decode_again
-        self._transfer = (image.info.get("nclx_profile") or {}).get("transfer_characteristics")
+        self.transfer = (image.info.get("nclx_profile") or {}).get("transfer_characteristics")
         self._take(image)
 
     def _take(self, image: Image.Image) -> None:
@@ -54,8 +54,8 @@ class Still(Picture):
         box = (x0, y0, min(x1, rgb.width), min(y1, rgb.height))
         small = rgb.resize(area.size_at(scale), Image.Resampling.BILINEAR, box, reducing_gap=2)
         pixels = np.asarray(small)
-        if self._transfer in HDR_TRANSFERS:
-            return to_standard_range(pixels.astype(np.uint16) * 257, self._transfer)
+        if self.transfer in HDR_TRANSFERS:
+            return to_standard_range(pixels.astype(np.uint16) * 257, self.transfer)
         return pixels
 
 

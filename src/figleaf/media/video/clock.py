@@ -19,13 +19,20 @@ class Clock:
         self._latest: int | None = None  # the decoding time of the packet before
         # In Matroska, FFmpeg guesses decoding times, and a leap shows a few packets late.
         self._losses: deque[tuple[float, float]] = deque(maxlen=_LEAP_DELAY)
-        self.was_reset = False
+        self.offsets = [-start]
+        """The seconds that are added to timestamps: at first, and after each leap."""
         self.end = 0.0
         """The time up to which the packets so far reach."""
 
     def forget_position(self) -> None:
         """After a seek, a leap says nothing."""
         self._latest = None
+
+    def is_leap(self, seconds: float, lost_seconds: float = 0.0) -> bool:
+        """Whether a step of this size between two packets begins a new clock."""
+        return seconds < -max(_BACKWARD_SECONDS, 4 * self._step) or (
+            self._may_jump and seconds > _JUMP_SECONDS + _RATE_SWING * lost_seconds
+        )
 
     def stamp(self, packet: VideoPacket, lost_seconds: float) -> tuple[float, float | None]:
         """Rewrites its timestamps. Gives its time, and since when frames are lost, if any are.
@@ -42,11 +49,9 @@ class Clock:
             leap = (decoded_at + self._offset - self._latest) * self._tick
         self._losses.append((lost_seconds, self.end))
         lost_seconds, end_before_loss = max(self._losses)
-        if leap < -max(_BACKWARD_SECONDS, 4 * self._step) or (
-            self._may_jump and leap > _JUMP_SECONDS + _RATE_SWING * lost_seconds
-        ):
+        if self.is_leap(leap, lost_seconds):
             self._offset, leap = round(self.end / self._tick) - shown_at, 0.0
-            self.was_reset = True
+            self.offsets.append(self._offset * self._tick)
         packet.pts, packet.dts = shown_at + self._offset, decoded_at + self._offset
         time = packet.pts * self._tick
         if not packet.is_discard:

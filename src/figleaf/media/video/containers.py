@@ -4,6 +4,7 @@ from typing import BinaryIO, TypeAlias
 
 import av
 from av.container import InputContainer
+from av.stream import Disposition
 from av.video.stream import VideoStream
 
 from figleaf.media import faults
@@ -27,3 +28,8 @@ def open_container(file: BinaryIO, container_format: str | None) -> InputContain
         options={"max_pixels": str(faults.MAX_FRAME_PIXELS)},
         metadata_errors="replace",
     )
+
+
+def moving_tracks(container: InputContainer) -> list[VideoStream]:
+    """Its video streams without the cover pictures."""
+    return [it for it in container.streams.video if not it.disposition & Disposition.attached_pic]

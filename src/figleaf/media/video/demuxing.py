@@ -1,6 +1,7 @@
 """One video track's packets with their times, and whether the file holds all of them."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, BinaryIO, cast
 
@@ -57,7 +58,7 @@ class Demuxer:
         self._ticks = [float(each.time_base or 0) for each in container.streams]
         self._end_of_any_track = 0.0
         self._furthest_byte = 0
-        self._clock = Clock(self.tick, self.step, self._start, self.format in _BROADCAST_FORMATS)
+        self.clock = Clock(self.tick, self.step, self._start, self.format in _BROADCAST_FORMATS)
         self._file = Bytes(file)
         known_ids = {each.id for each in container.streams}
         self._bytes = ByteLedger(self.format, self._file, known_ids, losses)
@@ -67,7 +68,7 @@ class Demuxer:
     @property
     def end(self) -> float:
         """The time up to which the packets so far reach."""
-        return self._clock.end
+        return self.clock.end
 
     def declared_duration(self) -> float | None:
         stream = self._stream
@@ -77,7 +78,11 @@ class Demuxer:
             return ((stream.start_time or 0) + stream.duration) * self.tick - self._start
         return self._container.duration / av.time_base if self._container.duration else None
 
-    def packets(self, heartbeat: Callable[[], None]) -> Iterator[TimedPacket]:
+    def packets(
+        self,
+        heartbeat: Callable[[], None],
+        on_other: "Callable[[av.Packet[Any]], None] | None" = None,
+    ) -> Iterator[TimedPacket]:
         ours = self._stream.index
         try:
             for packet in self._container.demux():
@@ -90,10 +95,12 @@ class Demuxer:
                 lost_bytes = self._ledger.bytes_lost_before(video, is_ours)
                 if is_ours:
                     lost_seconds = lost_bytes * self.end / max(1, self._furthest_byte - lost_bytes)
-                    time, lost_since = self._clock.stamp(video, lost_seconds)
+                    time, lost_since = self.clock.stamp(video, lost_seconds)
                     if packet.size:  # an empty one repeats a frame, and would flush the decoder
                         share = self._furthest_byte / self._file.size
                         yield TimedPacket(video, time, share, lost_since)
+                elif on_other is not None:
+                    on_other(packet)
         except (av.FFmpegError, OSError) as error:
             self._losses.add(f"reading stopped early: {describe(error)}")
 
@@ -121,10 +128,17 @@ class Demuxer:
         """Goes on from the first key frame at or after it. The decoder loses what it holds."""
         try:
             self._container.seek(timestamp, backward=False, stream=self._stream)
-            self._clock.forget_position()
+            self.clock.forget_position()
             self._bytes.forget_position()
         except av.FFmpegError:
             self._can_seek = False
+
+    def rewind_to(self, time: float) -> None:
+        """Goes to a key frame before that time, if the format can seek. Call it before reading."""
+        if self._can_seek:
+            with suppress(av.FFmpegError):  # it is then read from the start
+                self._container.seek(round((time + self._start) / self.tick), stream=self._stream)
+                self._bytes.forget_position()
 
     def load_index(self) -> None:
         """Matroska reads its index on the first seek."""
@@ -139,7 +153,7 @@ class Demuxer:
         declared = (self._container.duration or 0) / av.time_base
         reached = self._end_of_any_track - self._start
         is_borne_out = declared <= reached + max(_END_SLACK, 2 * self.step)
-        return declared if is_borne_out and not self._clock.was_reset else 0.0
+        return declared if is_borne_out and len(self.clock.offsets) == 1 else 0.0
 
     def check_ending(self) -> float:
         """Records a missing end, and gives the track's duration including it."""

@@ -6,14 +6,14 @@ from typing import BinaryIO
 
 import av
 from av.container import InputContainer
-from av.stream import Disposition
 
 from figleaf.media import faults
 from figleaf.media.contents import Contents, Losses, Progress, Track
 from figleaf.media.faults import NotMedia, UnknownContainer, Unreadable, describe, refuse_over
 from figleaf.media.image.files import open_image
 from figleaf.media.picture import Picture
-from figleaf.media.video.containers import open_container
+from figleaf.media.video.containers import moving_tracks, open_container
+from figleaf.media.video.framing import Bytes
 from figleaf.media.video.subtitles import read_tracks, subtitle_tracks
 from figleaf.media.video.track import VideoTrack
 
@@ -24,9 +24,12 @@ def open_video(file: BinaryIO, progress: Progress, container_format: str | None)
     except (av.FFmpegError, OSError, ValueError) as error:
         reason = f"damaged or unsupported video: {describe(error)}"
         raise UnknownContainer(reason, "video") from error
+    if container.format.name == "h263" and Bytes(file).read(0, 2) != bytes(2):
+        container.close()  # FFmpeg takes one random file in a few thousand for it
+        raise UnknownContainer("damaged or unsupported video", "video")
     streams = list(container.streams.video)
-    covers = [stream.index for stream in streams if stream.disposition & Disposition.attached_pic]
-    moving = [stream.index for stream in streams if stream.index not in covers]
+    moving = [stream.index for stream in moving_tracks(container)]
+    covers = [stream.index for stream in streams if stream.index not in moving]
     if not moving:
         with container:
             if not container.streams.audio:

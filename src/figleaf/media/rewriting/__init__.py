@@ -1,0 +1,1 @@
+"""Writes copies of videos and images, with parts obscured or cut."""

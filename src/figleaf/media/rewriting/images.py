@@ -1,0 +1,115 @@
+"""Writes an image or an animation again from its pixels alone, so no thumbnail comes along."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from figleaf.media.contents import Contents, Losses
+from figleaf.media.faults import MAX_ANIMATION_PIXELS_HELD, describe
+from figleaf.media.hdr import HDR_TRANSFERS
+from figleaf.media.image.animation import Animation
+from figleaf.media.image.files import identify, load_leniently
+from figleaf.media.obscuring import obscure
+from figleaf.media.picture import Area, Picture
+from figleaf.media.rewriting.edits import Cuts, Edits, Unwritable
+from figleaf.media.rewriting.videos import Written
+from figleaf.media.sampling import SLACK
+
+IMAGE_FORMATS = {
+    **dict.fromkeys(("jpg", "jpeg", "jfif"), "JPEG"),
+    **dict.fromkeys(("png", "apng"), "PNG"),
+    **dict.fromkeys(("tif", "tiff"), "TIFF"),
+    **{name: name.upper() for name in ("webp", "avif", "gif", "bmp")},
+}
+ANIMATED_FORMATS = ("GIF", "PNG", "WEBP", "AVIF")
+_SETTINGS: dict[str, dict[str, Any]] = {
+    "JPEG": {"quality": 95},
+    "WEBP": {"quality": 90},
+    "AVIF": {"quality": 85},
+    "TIFF": {"compression": "tiff_deflate"},
+}
+_PLAIN_MODES = ("1", "L", "LA", "P", "PA", "RGB", "RGBA", "CMYK", "YCbCr")
+
+
+def rewrite_image(
+    file: BinaryIO, contents: Contents, path: Path, areas: Mapping[int, list[Area]]
+) -> Written:
+    """`areas` are by page."""
+    form = IMAGE_FORMATS[path.suffix[1:].lower()]
+    pages: list[Image.Image] = []
+    left_out = []
+    for page, picture in contents.stills:
+        if pages and form != "TIFF":
+            left_out.append("its pictures after the first, which only .tif can hold")
+            break
+        pages.append(_obscured(_in_full(file, page, picture, form), areas.get(page, [])))
+    _save(pages, path, form, {"icc_profile": pages[0].info.get("icc_profile")})
+    return Written(
+        len(pages), sum(bool(areas.get(page)) for page in range(len(pages))), [], left_out
+    )
+
+
+def rewrite_animation(animation: Animation, path: Path, edits: Edits) -> Written:
+    frames: list[Image.Image] = []
+    cuts, lengths, obscured = Cuts(edits.cuts), [], 0
+    for start, end, shown, _ in animation.shown():
+        if (left := cuts.left_of(start, end)) < (end - start) / 2 and left < 0.1 + SLACK:
+            continue
+        picture, areas = shown(), edits.areas(0, start, end)
+        if (len(frames) + 1) * picture.width * picture.height > MAX_ANIMATION_PIXELS_HELD:
+            raise Unwritable(f"it has more than the limit of {MAX_ANIMATION_PIXELS_HELD:,} pixels")
+        frames.append(_obscured(Image.fromarray(picture.render(picture.whole, 1)), areas))
+        lengths.append(round(1000 * (left if left > 0.1 else end - start)))
+        obscured += bool(areas)
+    if not frames:
+        raise Unwritable("all of it would be cut")
+    timing = {"duration": lengths if len(frames) > 1 else lengths[0], **animation.looping()}
+    _save(frames, path, IMAGE_FORMATS[path.suffix[1:].lower()], timing)
+    cut = [(start, min(end, animation.end)) for start, end in edits.cuts]
+    return Written(len(frames), obscured, cut, [])
+
+
+def _in_full(file: BinaryIO, page: int, judged: Picture, form: str) -> Image.Image:
+    """At its own size and with its transparency, where that is all that the scan changed."""
+    image = identify(file, ("TGA",))
+    transfer = getattr(judged, "transfer", None)
+    if image is None or image.mode not in _PLAIN_MODES or transfer in HDR_TRANSFERS:
+        return Image.fromarray(judged.render(judged.whole, 1))
+    if page:
+        image.seek(page)
+    load_leniently(image, Losses())
+    profile = image.info.get("icc_profile") if image.mode in ("RGB", "RGBA") else None
+    upright = ImageOps.exif_transpose(image)
+    if not upright.has_transparency_data:
+        plain = upright.convert("RGB")
+    elif form in ("JPEG", "BMP"):
+        return Image.fromarray(judged.render(judged.whole, 1))
+    else:
+        pixels = np.array(upright.convert("RGBA"))
+        pixels[pixels[..., 3] == 0] = 0  # what cannot be seen was not judged
+        plain = Image.fromarray(pixels)
+    plain.info = {"icc_profile": profile}
+    return plain
+
+
+def _obscured(image: Image.Image, areas: list[Area]) -> Image.Image:
+    pixels = np.array(image)
+    for area in areas:
+        obscure(pixels[..., :3], area)
+        if image.mode == "RGBA":  # an outline shows much
+            obscure(pixels[..., 3], area)
+    copy = Image.fromarray(pixels)
+    copy.info = {"icc_profile": profile} if (profile := image.info.get("icc_profile")) else {}
+    return copy
+
+
+def _save(images: list[Image.Image], path: Path, form: str, settings: dict[str, Any]) -> None:
+    more = {"save_all": True, "append_images": images[1:]} if len(images) > 1 else {}
+    given = {key: value for key, value in settings.items() if value is not None}
+    try:
+        images[0].save(path, form, **_SETTINGS.get(form, {}), **given, **more)
+    except (OSError, ValueError) as error:
+        raise Unwritable(describe(error)) from error

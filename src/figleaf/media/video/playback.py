@@ -1,0 +1,90 @@
+"""Every frame of a track from some time on, on the clock that a scan uses, and its sound."""
+
+import math
+from collections import deque
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any, BinaryIO, NamedTuple, Self
+
+import av
+
+from figleaf.media.contents import Losses
+from figleaf.media.faults import Unreadable, describe
+from figleaf.media.picture import Picture
+from figleaf.media.video.companions import Companions
+from figleaf.media.video.containers import moving_tracks, open_container
+from figleaf.media.video.decoding import Decoder
+from figleaf.media.video.demuxing import Demuxer, TimedPacket
+from figleaf.media.video.display import Display
+from figleaf.media.video.packet_choice import Need
+from figleaf.media.video.pieces import Piece
+
+_MOST_HELD_PACKETS = 2000
+
+
+class Moment(NamedTuple):
+    start: float
+    end: float
+    frame: av.VideoFrame
+
+
+class Playback:
+    def __init__(self, file: BinaryIO, suffix: str, track: int = 0) -> None:
+        try:
+            self.container = open_container(file, "mjpeg" if suffix in ("mjpeg", "mjpg") else None)
+            self.stream = moving_tracks(self.container)[track]
+        except (av.FFmpegError, IndexError) as error:
+            raise Unreadable(f"damaged or unsupported video: {describe(error)}", "video") from error
+        if self.stream.codec_context is None:
+            raise Unreadable(f"there is no decoder for video track {track}", "video")
+        self.losses = Losses()
+        self.demuxer = Demuxer(self.container, self.stream, file, self.losses)
+        self.display = Display(self.stream)
+        self._companions = Companions(self.demuxer.clock)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.container.close()
+
+    def moments(self, start: float = 0.0, along: frozenset[int] = frozenset()) -> Iterator[Moment]:
+        """The packets of the streams in `along` gather meanwhile, for `companions`."""
+        self._companions.wanted = along
+        if start > 0:
+            self.demuxer.rewind_to(start)
+        packets = self.demuxer.packets(lambda: None, self._companions.add)
+        packets = self._from_key_frame(packets, start) if start > 0 else packets
+        decoder = Decoder(self.stream.codec_context, self.demuxer, lambda _: None)
+        piece = Piece(0.0, choices=((packet, Need.ALWAYS) for packet in packets))
+        moment = None
+        for moment in map(Moment._make, decoder.frames(piece)):
+            if not self.display.is_known:
+                self.display.learn_from(moment.frame)
+            if moment.end > start:
+                yield moment
+        if moment is not None and moment.end <= start:  # sound may outlast the pictures
+            yield moment
+
+    def companions(self, is_last: bool = False) -> Iterator[tuple[float, "av.Packet[Any]"]]:
+        """Those that have gathered, each with its time, to which its timestamps are set."""
+        return self._companions.take(is_last)
+
+    def picture(self, frame: av.VideoFrame) -> Picture:
+        return self.display.picture(frame, self.stream.codec_context)
+
+    def _from_key_frame(
+        self, packets: Iterator[TimedPacket], start: float
+    ) -> Iterator[TimedPacket]:
+        """Reading is cheap beside decoding, so this also serves formats that cannot seek."""
+        held: deque[TimedPacket] = deque()
+        key_time = -math.inf
+        for packet in packets:
+            if packet.is_key and key_time < packet.time <= start:
+                held.clear()
+                self._companions.forget_before(packet.time - 1)
+                key_time = packet.time
+            held.append(packet)
+            if packet.time > start or len(held) > _MOST_HELD_PACKETS:
+                break
+        return chain(held, packets)
