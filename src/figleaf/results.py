@@ -93,6 +93,32 @@ class Provenance(_Record):
     precision: str
 
 
+class Answer(_Record):
+    """The fields of a result that a decision may change, as the model gave them."""
+
+    flagged: bool | None
+    severity: int
+    rank_score: float | None
+    objects: list[FoundObject]
+    segments: list[Segment]
+    glimpses: list[Segment]
+    passages: list[Passage]
+    near_misses: list[Passage]
+
+
+class Review(_Record):
+    verdict: Literal["confirmed", "rejected"] | None
+    severity: int | None
+    has_own_segments: bool
+    note: str
+    decided: str
+    seen: list[Span]
+    """The model's segments and glimpses as the reviewer saw them."""
+    is_outdated: bool
+    """Whether a later scan has found a segment that the reviewer did not see."""
+    model: Answer
+
+
 class Result(_Record):
     path: str | None
     kind: Kind
@@ -106,6 +132,8 @@ class Result(_Record):
     height: int | None = None
     duration: float | None = None
     flagged_share: Score | None = None
+    timeline: list[float] | None = None
+    """A video's highest score in each of up to 240 equal parts of its time."""
     # Factories, because pydantic would make a deep copy of [] for every result.
     objects: list[FoundObject] = Field(default_factory=list)
     segments: list[Segment] = Field(default_factory=list)
@@ -131,6 +159,7 @@ class Result(_Record):
     sha1: str | None = None
     sha256: str | None = None
     presence: Presence = "present"
+    review: Review | None = None
     provenance: Provenance
 
     @model_validator(mode="after")
@@ -138,6 +167,34 @@ class Result(_Record):
         if self.flagged is False and self.status != "ok":
             raise ValueError(f"a result with status {self.status} cannot be clean")
         return self
+
+
+class Listed(NamedTuple):
+    """A result in a case, and where its file is."""
+
+    number: int
+    result: Result
+    location: str
+    """Of the file on disk."""
+    member: str
+    """Empty, or the rest of the path, such as !/b.jpg."""
+    stamp: str
+
+
+class Redaction(_Record):
+    """What was done to a copy. Times are those of the original."""
+
+    path: str
+    out: str
+    mode: str
+    frames: int
+    frames_obscured: int
+    obscured: list[Span]
+    cut: list[Span]
+    cues_removed: int
+    left_out: list[str]
+    not_assessed: list[str]
+    provenance: Provenance
 
 
 class JudgedRow(NamedTuple):
@@ -159,6 +216,23 @@ def labels_of(result: Result) -> list[str]:
     objects = [*result.objects, *(item for part in result.segments for item in part.objects)]
     labels = [item.label for item in objects] + [TEXT_LABEL] * bool(result.passages)
     return list(dict.fromkeys(labels))
+
+
+def severities_of(result: Result) -> list[int]:
+    """Of each of its own findings."""
+    parts: list[FoundObject | Segment | Passage] = [
+        *result.objects,
+        *result.segments,
+        *result.passages,
+    ]
+    return [part.severity for part in parts]
+
+
+def only_sums_up(result: Result) -> bool:
+    """Whether it is a container with no finding or fault but those of its members."""
+    return bool(result.members) and not (
+        result.file_type or result.alerts or result.kind != "other"
+    )
 
 
 def rank_key(result: Result) -> tuple[bool, bool, int, float, bool, bool, float, str]:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from figleaf.cases.messages import Brief, Lost, Message
 from figleaf.cases.worker import serve
+from figleaf.children import quieten_libraries
 from figleaf.errors import SetupError
 from figleaf.scanning.fingerprint import fingerprint
 
@@ -33,6 +34,7 @@ class Actor:
 
     def _work(self, brief: Brief, expectations: Expectations) -> None:
         try:
+            quieten_libraries()
             _check(brief, expectations)
             serve(self._said.put, self._answers.get, brief)
         except SetupError as error:

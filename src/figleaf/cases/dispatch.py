@@ -19,7 +19,7 @@ from figleaf.scanning.clerk import Finding, Query
 _POLL_SECONDS = 0.25
 _START_SECONDS = 300.0  # a GPU may compile its kernels on first use
 _MOST_FAILED_STARTS = 3  # in a row, for each worker
-_FILES_AHEAD, _FILES_AHEAD_A_WORKER = 2000, 64
+_FILES_AHEAD, _FILES_AHEAD_A_WORKER = 2000, 256
 
 
 @dataclass(eq=False)
@@ -183,6 +183,7 @@ class Dispatcher:
             kind="other",
             status="error",
             reason=reason,
+            file_type="unknown",
             members=len(job.delivered) or None,
             provenance=self._provenance,
         )

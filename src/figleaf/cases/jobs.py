@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from figleaf.cases.walking import Entry
 
-_MOST_WORK_A_TASK = 3_200_000  # 32 tiny files: their messages would cost as much as they do
+_MOST_FILES_A_TASK, _MOST_WORK_A_TASK = 64, 100_000_000  # messages cost the driver most
 _TASKS_A_WORKER = 4  # at the end, so that all finish together
 _MOST_FATAL_MEMBERS = 10
 
@@ -55,7 +55,7 @@ class Backlog:
         room = min(_MOST_WORK_A_TASK, self.work_left // (_TASKS_A_WORKER * workers))
         room -= jobs[0].entry.work
         while self._waiting and not (jobs[0].is_retry or self._waiting[0].is_retry):
-            if (room := room - self._waiting[0].entry.work) < 0:
+            if (room := room - self._waiting[0].entry.work) < 0 or len(jobs) == _MOST_FILES_A_TASK:
                 break
             jobs.append(self._waiting.popleft())
         return jobs

@@ -5,7 +5,7 @@ import stat
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from figleaf.disk import names_in, status_of
+from figleaf.disk import names_in, stamp_of, status_of
 from figleaf.results import Status
 
 
@@ -50,11 +50,6 @@ def locate(paths: Iterable[str]) -> dict[str, str]:
     for path in paths:
         named.setdefault(os.path.realpath(path), path)
     return named
-
-
-def stamp_of(info: os.stat_result) -> str:
-    """The time of the last change cannot be set back, as the time of modification can."""
-    return f"{info.st_size} {info.st_mtime_ns} {info.st_ctime_ns}"
 
 
 def walk(named: dict[str, str], leave_out: Collection[str] = ()) -> Iterator[Entry]:

@@ -1,10 +1,7 @@
 """What runs inside a worker: one `Scanner`, one task at a time."""
 
-import logging
-import os
 import threading
 import time
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -16,11 +13,6 @@ _REPORT_INTERVAL = 0.1
 
 
 def serve(send: Callable[[Message], None], receive: Callable[[], Any], brief: Brief) -> None:
-    # Decoders' complaints name no file; the results say what went wrong.
-    warnings.simplefilter("ignore")
-    logging.getLogger("PIL").addHandler(logging.NullHandler())
-    # Its idle threads spin on the cores that decoding needs, and no matrix here is large.
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     from figleaf.scanning.items import Item
     from figleaf.scanning.scanner import Scanner
 

@@ -2,13 +2,13 @@
 
 import json
 import os
-from collections.abc import Collection, Iterator
-from contextlib import closing
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 from figleaf.cases.store.connection import PathName, open_to_read, translating_errors
-from figleaf.cases.store.rows import RESULT_COLUMNS, Rows, as_blob, as_text, within
-from figleaf.results import Result
+from figleaf.cases.store.filters import Filter
+from figleaf.cases.store.rows import Rows, as_text
+from figleaf.results import Listed, Result
 
 
 class Case:
@@ -27,6 +27,10 @@ class Case:
 
     def close(self) -> None:
         self._database.close()
+
+    def hold_still(self) -> None:
+        """From now on, answers as the case stands now, whatever a scan adds."""
+        self._ask("BEGIN")
 
     @property
     def is_finished(self) -> bool:
@@ -59,53 +63,36 @@ class Case:
         """How many results are of content that has since made way for other."""
         return int(self._ask("SELECT count(*) FROM files WHERE retired")[0][0])
 
-    def results(
-        self,
-        *,
-        flagged: bool = False,
-        alerts: bool = False,
-        min_severity: int | None = None,
-        min_score: float | None = None,
-        status: Collection[str] = (),
-        kind: Collection[str] = (),
-        label: Collection[str] = (),
-        under: PathName | None = None,
-        replaced: bool = False,
-        limit: int | None = None,
-    ) -> Iterator[Result]:
-        """Worst first, as the case stood when the first was asked for."""
-        conditions: list[tuple[str, list[Any]]] = [("retired" if replaced else "NOT retired", [])]
-        conditions += [("flagged", [])] * flagged + [("is_alert", [])] * alerts
-        for column, least in (("severity", min_severity), ("score", min_score)):
-            conditions += [] if least is None else [(f"{column} >= ?", [least])]
-        for test, given in (
-            ("status = lower(?)", status),
-            ("kind = lower(?)", kind),
-            ("instr(upper(labels), upper(',' || ? || ','))", label),
-        ):
-            if chosen := [given] if isinstance(given, str) else list(given):
-                conditions.append((" OR ".join([test] * len(chosen)), chosen))
-        if under is not None:
-            conditions.append(_under(os.fspath(under)))
-        query = (
-            f"SELECT {RESULT_COLUMNS} FROM files INDEXED BY files_by_rank "
-            f"WHERE {' AND '.join(f'({test})' for test, _ in conditions)} "
-            "ORDER BY rank, path LIMIT ?"
+    def results(self, *, limit: int | None = None, **filters: Any) -> Iterator[Result]:
+        """Worst first, with decisions obeyed, as the case stood when the first was asked for."""
+        return (each.result for each in self.listed(Filter(**filters), limit))
+
+    def listed(self, chosen: Filter, limit: int | None = None) -> Iterator[Listed]:
+        tests, values = chosen.condition()
+        values.append(-1 if limit is None else limit)
+        return self._listed(f"{tests} ORDER BY rank, path LIMIT ?", values, "files_by_rank")
+
+    def with_content(self, sha256: str) -> tuple[Result, dict[str, Any]] | None:
+        """The latest result for these bytes, and the settings that it was made with."""
+        rows = self._ask(
+            "SELECT id, settings FROM files WHERE subject = ? "
+            "ORDER BY score IS NULL, id DESC LIMIT 1",
+            [bytes.fromhex(sha256)],
         )
-        values = [value for _, some in conditions for value in some]
+        if not rows:
+            return None
+        return next(self._listed("id = ?", [rows[0][0]])).result, self._rows.shared(rows[0][1])
+
+    def _listed(self, tests: str, values: list[Any], index: str = "") -> Iterator[Listed]:
+        query = (
+            "SELECT id, location, member, stamp, path, coalesce(reviewed, result), provenance, "
+            f"is_gone, retired FROM files {index and f'INDEXED BY {index}'} WHERE {tests}"
+        )
         with translating_errors(self.path):
-            rows = self._database.execute(query, [*values, -1 if limit is None else limit])
-            yield from (self._rows.result(*row) for row in rows)
+            for number, location, member, stamp, *stored in self._database.execute(query, values):
+                result = self._rows.result(*stored)
+                yield Listed(number, result, as_text(location), as_text(member), stamp)
 
-    def _ask(self, query: str) -> list[Any]:
-        with translating_errors(self.path), closing(self._database.execute(query)) as rows:
-            return rows.fetchall()
-
-
-def _under(folder: str) -> tuple[str, list[bytes]]:
-    """By the path as results show it, a container's too, or by where it is on disk."""
-    folder = folder.rstrip(os.sep).removesuffix("!") or os.sep
-    shown, on_disk = within("path", folder), within("location", os.path.realpath(folder))
-    inside = as_blob(f"{folder}!/")
-    condition = f"{shown[0]} OR {on_disk[0]} OR (path >= ? AND path < ?)"
-    return condition, [*shown[1], *on_disk[1], inside, inside + b"\xff"]
+    def _ask(self, query: str, values: Sequence[Any] = ()) -> list[Any]:
+        with translating_errors(self.path):
+            return self._database.execute(query, values).fetchall()

@@ -7,8 +7,7 @@ from collections.abc import Collection
 from pathlib import PurePath
 
 from figleaf.cases.store.rows import as_blob, as_text, within
-from figleaf.cases.walking import stamp_of
-from figleaf.disk import status_of
+from figleaf.disk import stamp_of, status_of
 
 Sample = dict[str, str]
 """The stamps of some files, by their path from the source."""

@@ -4,13 +4,18 @@ import json
 import os
 import sqlite3
 import struct
+from datetime import UTC, datetime
 from typing import Any
 
-from figleaf.results import Provenance, Result, labels_of, rank_key
+from figleaf.results import Provenance, Result, labels_of, only_sums_up, rank_key
 
 RESULT_COLUMNS = "path, result, provenance, is_gone, retired"
 _KEPT_APART = {"path", "provenance"}
 _RANK_STEPS, _RANK_MIDDLE = 10_000, 1 << 31  # scores have four decimals
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def as_blob(name: str) -> bytes:
@@ -36,22 +41,36 @@ class Rows:
         self._numbers: list[tuple[Provenance, int]] = []
 
     def columns(self, result: Result) -> dict[str, Any]:
-        labels = labels_of(result)
-        fields = result.model_dump(exclude=_KEPT_APART, exclude_defaults=True)
         return {
             "path": as_blob(result.path or ""),
             "sha256": bytes.fromhex(result.sha256) if result.sha256 else None,
-            "rank": _rank(result),
             "kind": result.kind,
             "status": result.status,
-            "flagged": result.flagged,
             "is_alert": bool(result.alerts),
-            "severity": result.severity,
             "score": result.score,
-            "labels": f",{','.join(labels)}," if labels else "",
+            "members": result.members,
+            "only_sums_up": only_sums_up(result),
+            "was_flagged": bool(result.flagged or result.segments),
+            "has_glimpses": bool(result.glimpses or result.near_misses),
             "provenance": self._number(result.provenance),
-            "result": json.dumps(fields, separators=(",", ":")),
+            "result": self.text(result),
+            **self.standing(result),
         }
+
+    def standing(self, result: Result) -> dict[str, Any]:
+        """The columns that a decision changes."""
+        labels = labels_of(result)
+        return {
+            "verdict": result.review.verdict if result.review else None,
+            "rank": _rank(result),
+            "flagged": result.flagged,
+            "severity": result.severity,
+            "labels": f",{','.join(labels)}," if labels else "",
+        }
+
+    def text(self, result: Result) -> str:
+        fields = result.model_dump(exclude=_KEPT_APART, exclude_defaults=True)
+        return json.dumps(fields, separators=(",", ":"))
 
     def result(
         self, path: bytes, text: str, provenance: int, is_gone: int = 0, retired: int = 0

@@ -36,20 +36,39 @@ CREATE TABLE files (
     stamp TEXT NOT NULL,  -- size and times on disk
     is_settled INTEGER NOT NULL,  -- 0 if it must be read again even with the same stamp
     sha256 BLOB,
+    subject BLOB NOT NULL,  -- of decisions: the SHA-256, or that of its place if it has none
     content BLOB,  -- the same for all files that may share this verdict
-    rank BLOB NOT NULL,  -- sorts the worst first
     kind TEXT NOT NULL,
     status TEXT NOT NULL,
-    flagged INTEGER,
     is_alert INTEGER NOT NULL,
-    severity INTEGER NOT NULL,
     score REAL,
+    members INTEGER,
+    only_sums_up INTEGER NOT NULL,  -- a container with no finding or fault of its own
+    was_flagged INTEGER NOT NULL,  -- by the model
+    has_glimpses INTEGER NOT NULL,
+    -- These five obey decisions.
+    verdict TEXT,
+    rank BLOB NOT NULL,  -- sorts the worst first
+    flagged INTEGER,
+    severity INTEGER NOT NULL,
     labels TEXT NOT NULL,  -- each between commas
     provenance INTEGER NOT NULL REFERENCES shared,
     result TEXT NOT NULL,  -- JSON, without the path, the provenance and fields at their default
+    reviewed TEXT,  -- the same once decisions are obeyed, if any bears on it
     UNIQUE (location, member, retired)
 );
 CREATE INDEX files_by_content ON files (content, settings) WHERE content IS NOT NULL;
-CREATE INDEX files_by_rank ON files (rank);
+CREATE INDEX files_by_rank ON files (rank, subject);
+CREATE INDEX files_by_subject ON files (subject);
+
+-- Only ever added to. The latest of a subject that is not undone holds.
+CREATE TABLE decisions (
+    id INTEGER PRIMARY KEY,
+    subject BLOB NOT NULL,
+    made TEXT NOT NULL,
+    undone TEXT,
+    json TEXT NOT NULL
+);
+CREATE INDEX decisions_by_subject ON decisions (subject);
 COMMIT;
 """

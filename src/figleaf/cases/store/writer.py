@@ -1,20 +1,21 @@
 """A scan's side of the case: its log, its results, and what it need not do again."""
 
+import hashlib
 import json
 import os
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
-from datetime import UTC, datetime
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
 from figleaf.cases.store.connection import PathName, open_to_write, sole_writer
+from figleaf.cases.store.decisions import Decisions
 from figleaf.cases.store.remounts import follow_moves
-from figleaf.cases.store.rows import RESULT_COLUMNS, Rows, as_blob, within
+from figleaf.cases.store.rows import RESULT_COLUMNS, Rows, as_blob, now, within
 from figleaf.cases.walking import Entry
 from figleaf.results import Result
 from figleaf.scanning.clerk import Finding
@@ -52,6 +53,10 @@ class CaseWriter:
     def _rows(self) -> Rows:
         return Rows(self._database)
 
+    @cached_property
+    def _decisions(self) -> Decisions:
+        return Decisions(self._database, self._rows)
+
     def has_used_settings(self) -> bool:
         if not Path(self._path).exists():
             return False
@@ -72,7 +77,7 @@ class CaseWriter:
         details = {**details, "folder": os.path.realpath(os.curdir), "moves": moves}
         logged = execute(
             "INSERT INTO runs VALUES (NULL, ?, NULL, 'unfinished', ?, ?, '{}')",
-            [_now(), self._settings, json.dumps(details)],
+            [now(), self._settings, json.dumps(details)],
         )
         self._seen = bytearray(1 + execute("SELECT coalesce(max(id), 0) FROM files").fetchone()[0])
         self.commit()
@@ -128,7 +133,9 @@ class CaseWriter:
         if result.members and not member:
             failed = f"SELECT 1 FROM files WHERE {_MEMBERS} AND status = 'error'"
             is_settled &= not execute(failed, [location]).fetchone()
+        subject = columns["sha256"] or hashlib.sha256(location + member).digest()
         columns |= {
+            "subject": subject,
             "location": location,
             "member": member,
             "run": self._run,
@@ -138,7 +145,9 @@ class CaseWriter:
             "content": finding.content,
         }
         marks = ", ".join("?" * len(columns))
-        execute(f"INSERT INTO files ({', '.join(columns)}) VALUES ({marks})", [*columns.values()])
+        query = f"INSERT INTO files ({', '.join(columns)}) VALUES ({marks})"
+        number = execute(query, [*columns.values()]).lastrowid or 0
+        self._decisions.follow(number, location, member, subject, result)
         self._counts["read"] += not member
 
     def _make_way(self, location: bytes, member: bytes, sha256: bytes | None) -> None:
@@ -182,10 +191,6 @@ class CaseWriter:
     def _end(self, outcome: str) -> None:
         self._database.execute(
             "UPDATE runs SET ended = ?, outcome = ?, counts = ? WHERE id = ?",
-            [_now(), outcome, json.dumps(+self._counts), self._run],
+            [now(), outcome, json.dumps(+self._counts), self._run],
         )
         self.commit()
-
-
-def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
