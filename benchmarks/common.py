@@ -3,6 +3,7 @@
 import gzip
 import json
 import subprocess
+import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +12,7 @@ from time import perf_counter
 import psutil
 
 HERE = Path(__file__).parent
+FIGLEAF = Path(sys.executable).with_name("figleaf")
 STAND_INS = {name: HERE / "policies" / f"{name}.toml" for name in ("faces", "chests", "bellies")}
 
 
@@ -52,12 +54,19 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 def measure(command: list) -> tuple[float, float]:
     """Seconds, and the peak megabytes of its largest process."""
-    began, peak = perf_counter(), 0
+    seconds, *peaks = measure_all(command)
+    return seconds, max(peaks)
+
+
+def measure_all(command: list) -> tuple[float, float, float]:
+    """Seconds, and the peak megabytes of the process and of its largest child."""
+    began, own, child = perf_counter(), 0, 0
     process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     while True:
         with suppress(psutil.TimeoutExpired):
             if process.wait(0.1):
                 raise SystemExit(f"failed: {command}")
-            return perf_counter() - began, peak / 1e6
+            return perf_counter() - began, own / 1e6, child / 1e6
         with suppress(psutil.NoSuchProcess):
-            peak = max(peak, *(p.memory_info().rss for p in (process, *process.children())))
+            own = max(own, process.memory_info().rss)
+            child = max([child, *(each.memory_info().rss for each in process.children())])

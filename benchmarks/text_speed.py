@@ -4,14 +4,13 @@ import argparse
 import csv
 import os
 import statistics
-import sys
 import time
 import warnings
 from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
-from common import labelled_texts, measure, print_table
+from common import FIGLEAF, labelled_texts, measure, print_table
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from text_baseline import pooled, published
 from threadpoolctl import threadpool_limits
@@ -20,7 +19,6 @@ import figleaf
 from figleaf.models.text.card import Calibration, TextCard, WordEncoder
 from figleaf.training.text import classifiers, encoders, folder, search, trainer
 
-FIGLEAF = [sys.executable, "-m", "figleaf"]
 POST_WORDS = 40
 RUNS = 5
 
@@ -89,7 +87,7 @@ def as_commands(posts: list[str], work: Path) -> None:
         if megabytes < 1000:
             ways |= {"`text`": ["text", path]}
         for name, arguments in ways.items():
-            seconds, peak = measure([*FIGLEAF, *arguments])
+            seconds, peak = measure([FIGLEAF, *arguments])
             figures = f"{seconds:.1f}", f"{count / seconds:,.0f}", f"{peak:.0f}"
             table.append((name, f"{megabytes:,} MB", f"{count:,}", *figures))
     print_table(["Command", "File", "Posts", "Seconds", "Posts a second", "Peak MB"], table)

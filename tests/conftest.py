@@ -1,7 +1,9 @@
 import os
+import shutil
 
 import pytest
 from hypothesis import settings
+from review_support import reviewing, scan_into, write_exhibit
 from support import FACES, run
 from text_support import labelled, write_table
 
@@ -42,3 +44,22 @@ def baking(baking_model):
 @pytest.fixture(scope="session")
 def shipped():
     return figleaf.Scanner()
+
+
+@pytest.fixture(scope="session")
+def exhibit(tmp_path_factory):
+    """A folder that tests must not change, with its case beside it."""
+    folder = write_exhibit(tmp_path_factory.mktemp("review") / "exhibit")
+    scan_into(folder.with_name("case.db"), folder)
+    return folder
+
+
+@pytest.fixture
+def exhibit_case(exhibit, tmp_path):
+    return shutil.copy(exhibit.with_name("case.db"), tmp_path / "case.db")
+
+
+@pytest.fixture
+def server(exhibit_case):
+    with reviewing(exhibit_case) as running:
+        yield running

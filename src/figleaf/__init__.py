@@ -8,8 +8,9 @@ from figleaf.version import __version__
 if TYPE_CHECKING:
     from figleaf.api import scan, triage
     from figleaf.cases.store.reader import Case
-    from figleaf.errors import PolicyError, ScanError, SetupError
+    from figleaf.errors import PolicyError, RedactionError, ScanError, SetupError
     from figleaf.policy import Policy
+    from figleaf.redacting import redact
     from figleaf.results import FolderResult, FoundObject, Passage, Result, Segment, rank
     from figleaf.scanning.scanner import Scanner
 
@@ -20,6 +21,7 @@ __all__ = [
     "Passage",
     "Policy",
     "PolicyError",
+    "RedactionError",
     "Result",
     "ScanError",
     "Scanner",
@@ -27,6 +29,7 @@ __all__ = [
     "SetupError",
     "__version__",
     "rank",
+    "redact",
     "scan",
     "triage",
 ]
@@ -39,12 +42,14 @@ _HOMES = {
     "Passage": "results",
     "Policy": "policy",
     "PolicyError": "errors",
+    "RedactionError": "errors",
     "Result": "results",
     "ScanError": "errors",
     "Scanner": "scanning.scanner",
     "Segment": "results",
     "SetupError": "errors",
     "rank": "results",
+    "redact": "redacting",
     "scan": "api",
     "triage": "api",
 }

@@ -11,3 +11,11 @@ class PolicyError(SetupError):
 
 class ScanError(RuntimeError):
     """A scan cannot go on, for instance because the case file's disk is full."""
+
+
+class RedactionError(RuntimeError):
+    """The input cannot be read or the copy cannot be written. No copy was made."""
+
+
+class PreviewError(RuntimeError):
+    """A file that a case lists cannot be shown."""

@@ -11,6 +11,7 @@ FULL_RATE = 12.0  # looks a second in the published method
 TEXT_LABEL = "SEXUAL_TEXT"
 STALL_SECONDS = 60.0
 KNOWN_CATEGORIES = ("0",)  # of Project VIC: files that are known to be harmless
+EDL_PAD, EDL_JOIN = 0.5, 2.0
 DEPTH, MOST_DEPTH = 5, 32  # levels of containers
 
 
@@ -39,6 +40,36 @@ class Search(StrEnum):
 class Format(StrEnum):
     JSONL = "jsonl"
     CSV = "csv"
+    HTML = "html"
+    EDL = "edl"
+    VTT = "vtt"
+    LABELS = "labels"
+
+
+class Mode(StrEnum):
+    FRAMES = "frames"
+    BOXES = "boxes"
+    CUT = "cut"
+
+
+class Codec(StrEnum):
+    H264 = "h264"
+    HEVC = "hevc"
+    VP9 = "vp9"
+
+
+class Preset(StrEnum):
+    ULTRAFAST = "ultrafast"
+    VERYFAST = "veryfast"
+    FAST = "fast"
+    MEDIUM = "medium"
+    SLOW = "slow"
+
+
+class DecisionChoice(StrEnum):
+    CONFIRMED = "confirmed"
+    REJECTED = "rejected"
+    UNDECIDED = "undecided"
 
 
 class KindChoice(StrEnum):

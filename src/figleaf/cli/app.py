@@ -4,37 +4,30 @@ from typing import Annotated
 
 import typer
 
+from figleaf.cli import acting
+from figleaf.cli.options import (
+    Device,
+    FailIfFlagged,
+    Models,
+    PolicyFile,
+    PrecisionName,
+    RuntimeName,
+)
 from figleaf.settings import (
     DEPTH,
     KNOWN_CATEGORIES,
     MOST_DEPTH,
     STALL_SECONDS,
     Effort,
-    Format,
-    KindChoice,
     Precision,
     Runtime,
     Search,
-    StatusChoice,
 )
 from figleaf.version import __version__
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 train = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 app.add_typer(train, name="train", help="Train a model on your own labelled data.")
-
-
-PolicyFile = Annotated[
-    str | None, typer.Option("--policy", metavar="FILE", help="A TOML file that says what counts.")
-]
-Models = Annotated[
-    list[str] | None,
-    typer.Option("--model", metavar="DIR", help="A text model to use in place of the shipped one."),
-]
-CaseFile = Annotated[str, typer.Argument(metavar="CASE", help="A file made by scan --case.")]
-FailIfFlagged = Annotated[
-    bool, typer.Option("--fail-if-flagged", help="Exit with 3 unless every input is clean.")
-]
 
 
 def _print_version(asked: bool) -> None:
@@ -107,15 +100,9 @@ def scan(
         int | None,
         typer.Option(min=1, metavar="N", help="Files to scan at once. [default: one a core]"),
     ] = None,
-    device: Annotated[
-        str, typer.Option(metavar="cpu|cuda[:N]", help="Where to run the model.")
-    ] = "cpu",
-    runtime: Annotated[
-        Runtime, typer.Option(help="auto takes OpenVINO on a CPU, where it is installed.")
-    ] = Runtime.AUTO,
-    precision: Annotated[
-        Precision, typer.Option(help="auto takes 16-bit numbers where the CPU is faster with them.")
-    ] = Precision.AUTO,
+    device: Device = "cpu",
+    runtime: RuntimeName = Runtime.AUTO,
+    precision: PrecisionName = Precision.AUTO,
     stall_timeout: Annotated[
         float,
         typer.Option(
@@ -156,66 +143,6 @@ def scan(
 
 
 @app.command()
-def export(
-    case: CaseFile,
-    form: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.JSONL,
-    out: Annotated[
-        str | None, typer.Option(metavar="FILE", help="[default: standard output]")
-    ] = None,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace a file that exists.")
-    ] = False,
-    flagged: Annotated[bool, typer.Option("--flagged", help="Only flagged files.")] = False,
-    alerts: Annotated[bool, typer.Option("--alerts", help="Only matches of an alert set.")] = False,
-    min_severity: Annotated[int | None, typer.Option(min=0, max=4, metavar="N")] = None,
-    min_score: Annotated[float | None, typer.Option(min=0, max=1, metavar="X")] = None,
-    status: Annotated[
-        list[StatusChoice] | None, typer.Option(case_sensitive=False, help="Repeatable.")
-    ] = None,
-    kind: Annotated[
-        list[KindChoice] | None, typer.Option(case_sensitive=False, help="Repeatable.")
-    ] = None,
-    label: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Repeatable.")] = None,
-    under: Annotated[
-        str | None, typer.Option(metavar="PATH", help="Only what is in this folder or container.")
-    ] = None,
-    replaced: Annotated[
-        bool, typer.Option("--replaced", help="The old results of files that have changed.")
-    ] = False,
-    limit: Annotated[int | None, typer.Option(min=0, metavar="N", help="Only the worst N.")] = None,
-) -> None:
-    """Write a case's results, worst first. A scan may be running."""
-    from figleaf.cli import export
-
-    filters = {
-        "flagged": flagged,
-        "alerts": alerts,
-        "min_severity": min_severity,
-        "min_score": min_score,
-        "status": status or (),
-        "kind": kind or (),
-        "label": label or (),
-        "under": under,
-        "replaced": replaced,
-        "limit": limit,
-    }
-    raise typer.Exit(
-        export.with_case(case, lambda opened: export.export(opened, form, out, overwrite, filters))
-    )
-
-
-@app.command()
-def status(
-    case: CaseFile,
-    as_json: Annotated[bool, typer.Option("--json", help="Write one JSON object.")] = False,
-) -> None:
-    """Say whether a case is finished, what it holds, and how each run was made."""
-    from figleaf.cli import export
-
-    raise typer.Exit(export.with_case(case, lambda opened: export.status(opened, as_json)))
-
-
-@app.command()
 def text(
     file: Annotated[
         str, typer.Argument(metavar="FILE", help="CSV, TSV or JSON Lines; - for standard input.")
@@ -246,6 +173,10 @@ def text(
     raise typer.Exit(
         run_text(file, column, id_column, policy, models or [], as_json, fail_if_flagged)
     )
+
+
+for command in (acting.status, acting.review, acting.export, acting.redact):
+    app.command()(command)
 
 
 @train.command("text")

@@ -1,7 +1,10 @@
 """What the commands share: exit statuses, and the two output streams."""
 
 import io
+import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from rich.console import Console
 
@@ -15,6 +18,16 @@ _UNWRAPPED = 10_000  # columns, so that a name in a saved table stays on one lin
 
 def say(message: str) -> None:
     print(printable(message), file=sys.stderr)
+
+
+@contextmanager
+def ending_on_sigterm() -> Iterator[None]:
+    """As on Ctrl-C, so that drafts are cleared away and the case is closed."""
+    handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, handler)
 
 
 def table_console() -> Console:

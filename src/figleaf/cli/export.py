@@ -1,91 +1,161 @@
-"""`figleaf export` and `figleaf status`."""
+"""`figleaf export`."""
 
-import io
-import json
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Iterable
 from contextlib import nullcontext
-from typing import Any
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, TextIO
 
 from figleaf.cases.store.connection import files_of
+from figleaf.cases.store.filters import Filter
 from figleaf.cases.store.reader import Case
-from figleaf.cli.console import INTERRUPTED, UNREAD, WRONG_CALL, say
-from figleaf.errors import ScanError, SetupError
+from figleaf.cli.cases import unfinished
+from figleaf.cli.console import UNREAD, say
+from figleaf.errors import PreviewError, SetupError
 from figleaf.outputs.destination import writing
 from figleaf.outputs.jsonl import json_line
-from figleaf.outputs.runs import run_lines
+from figleaf.outputs.labels import labelled, write_labels, write_text_labels
 from figleaf.outputs.spreadsheet import write_csv
-from figleaf.outputs.summary import Summary
 from figleaf.outputs.wording import counted, printable
+from figleaf.results import Listed
 from figleaf.settings import Format
 
-
-def with_case(path: str, work: Callable[[Case], int]) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", newline="")
-    try:
-        with Case(path) as case:
-            status = work(case)
-            sys.stdout.flush()
-            return status
-    except (SetupError, ScanError) as error:
-        say(f"figleaf: {error}")
-        return WRONG_CALL if isinstance(error, SetupError) else UNREAD
-    except KeyboardInterrupt:
-        return INTERRUPTED
-    except OSError as error:
-        if not isinstance(error, BrokenPipeError):
-            say(f"figleaf: cannot write: {error.strerror}")
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the exit fails too
-        return UNREAD
+_REPORT_SIDE = 240
 
 
-def export(
-    case: Case, form: Format, out: str | None, overwrite: bool, filters: dict[str, Any]
-) -> int:
-    if out is not None and os.path.realpath(out) in files_of(case.path):
-        raise SetupError(f"{out} is the case itself")
-    if not case.is_finished:
-        say(_state(case))
-    encoding = "utf-8-sig" if form is Format.CSV else "utf-8"  # Excel needs the mark
-    with nullcontext(sys.stdout) if out is None else writing(out, encoding, overwrite) as stream:
-        if form is Format.CSV:
-            write_csv(case.results(**filters), stream)
+@dataclass
+class Export:
+    form: Format
+    out: str | None
+    overwrite: bool
+    chosen: Filter
+    limit: int | None
+    with_pictures: bool
+    with_unreviewed: bool
+    with_glimpses: bool
+    pad: float
+    join: float
+    _faults: int = 0
+
+    def run(self, case: Case) -> int:
+        if self.out is not None and os.path.realpath(self.out) in files_of(case.path):
+            raise SetupError(f"{self.out} is the case itself")
+        case.hold_still()
+        if warning := unfinished(case):
+            say(warning)
+        if self.form in (Format.EDL, Format.VTT):
+            self._skip_lists(case)
         else:
-            stream.writelines(f"{json_line(result)}\n" for result in case.results(**filters))
-    return 0
+            encoding = "utf-8-sig" if self.form is Format.CSV else "utf-8"  # Excel needs the mark
+            to_file = self.out is not None and writing(self.out, encoding, self.overwrite)
+            with to_file or nullcontext(sys.stdout) as stream:
+                self._write(case, stream)
+        return UNREAD if self._faults else 0
 
+    def _write(self, case: Case, out: TextIO) -> None:
+        files = case.listed(self.chosen, self.limit)
+        if self.form is Format.JSONL:
+            out.writelines(f"{json_line(file.result)}\n" for file in files)
+        elif self.form is Format.CSV:
+            write_csv((file.result for file in files), out)
+        elif self.form is Format.LABELS:
+            self._labels(labelled(files, self.with_unreviewed), out)
+        else:
+            self._report(case, out)
 
-def status(case: Case, as_json: bool) -> int:
-    is_finished, state, summary = case.is_finished, _state(case), Summary("file", is_timed=False)
-    for result in case.results():
-        summary.add(result)
-    if as_json:
-        report = {
-            "finished": is_finished,
-            "unfinished_paths": case.unfinished_paths(),
-            "outcomes": summary.outcomes,
-            "not_examined": summary.not_examined,
-            "replaced": case.replaced(),
-            "runs": case.runs(),
+    def _labels(self, files: Iterable[Listed], out: TextIO) -> None:
+        from figleaf.previews.pool import Previews
+
+        if list(self.chosen.kind) != ["text"]:
+            count = write_labels(files, out)
+        else:
+            with Previews() as previews:
+
+                def read(file: Listed) -> str:
+                    return "\n\n".join(
+                        it["text"] for it in self._show(previews, "passages", file) or ()
+                    )
+
+                count = write_text_labels(files, out, read)
+        more = "" if self.with_unreviewed else " from review; --unreviewed adds the model's own"
+        say(f"Labels for {counted(count, 'file')}{more}.")
+
+    def _report(self, case: Case, out: TextIO) -> None:
+        from figleaf.outputs.report import write_report
+        from figleaf.previews.pool import Previews
+
+        given = {**asdict(self.chosen), "limit": self.limit}
+        named = {
+            name: value for name, value in given.items() if value or value is self.limit is not None
         }
-        print(json.dumps(report))
-        return 0
-    for line in (state, *summary.lines()):
-        print(printable(line))
-    if replaced := case.replaced():
-        print(f"{counted(replaced, 'result')} of files that have changed since: export --replaced.")
-    for run in case.runs():
-        print()
-        for heading, text in run_lines(run):
-            print(f"{heading:<11}{printable(text)}")
-    return 0
+        about = {
+            "case": Path(case.path).name,
+            "runs": case.runs(),
+            "unfinished": unfinished(case),
+            "selection": "; ".join(
+                f"{name.replace('_', ' ')} {_worded(it)}".strip() for name, it in named.items()
+            ),
+        }
+        with Previews() as previews:
+
+            def picture(file: Listed) -> Any:
+                place = _worst_place(file)
+                return place and self._show(previews, "picture", file, side=_REPORT_SIDE, **place)
+
+            write_report(
+                about,
+                lambda: case.listed(self.chosen, self.limit),
+                picture if self.with_pictures else None,
+                out,
+            )
+
+    def _show(self, previews: Any, view: str, file: Listed, **arguments: Any) -> Any:
+        try:
+            return previews.show(view, [file], **arguments)
+        except PreviewError as error:
+            self._faults += 1
+            say(f"figleaf: left out the {view} of {file.result.path}: {error}")
+            return None
+
+    def _skip_lists(self, case: Case) -> None:
+        from figleaf.outputs.skip_lists import SkipLists
+
+        folder = None if self.out is None else Path(self.out)
+        if folder is not None and folder.exists() and not folder.is_dir():
+            raise SetupError(f"{folder} is not a folder")
+        lists = SkipLists(
+            self.form.value, folder, self.pad, self.join, self.with_glimpses, self.overwrite
+        )
+        written = without = 0
+        for film, path, remark, is_fault in lists.write(
+            case.listed(replace(self.chosen, kind=["video"]), self.limit)
+        ):
+            written, without = written + bool(path), without + (not path)
+            self._faults += is_fault
+            if path:
+                print(printable(str(path)))
+            if remark:
+                say(f"{'Incomplete' if path else 'None'} for {film}: {remark}")
+        films = counted(written, "film")
+        say(f"{self.form.value.upper()} for {films}; {without:,} left without one.")
 
 
-def _state(case: Case) -> str:
-    if case.is_finished:
-        return "The case is finished."
-    paths = case.unfinished_paths()
-    which = f"the scan of {paths[0]}{' and others' * (len(paths) > 1)}" if paths else "its scan"
-    return f"The case is unfinished: {which} is running or was stopped, so files are missing."
+def _worst_place(file: Listed) -> dict[str, Any] | None:
+    result = file.result
+    if result.score is None or result.kind not in ("image", "video"):
+        return None
+    answer = result.review.model if result.review and not result.flagged else result
+    if spans := [*answer.segments, *answer.glimpses]:
+        worst = max(spans, key=lambda span: (span.severity, span.rank_score))
+        return {"time": (worst.start + worst.end) / 2, "track": worst.track}
+    if answer.objects or result.kind == "image":
+        return {"page": answer.objects[0].page or 0 if answer.objects else 0}
+    return {"time": (result.duration or 0) / 2}
+
+
+def _worded(value: object) -> str:
+    return (
+        "" if value is True else ", ".join(value) if isinstance(value, list | tuple) else str(value)
+    )

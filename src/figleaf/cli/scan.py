@@ -9,7 +9,7 @@ from typing import cast
 from rich.console import Console
 
 from figleaf.cases.triage import Triage
-from figleaf.cli.console import UNREAD, WRONG_CALL, conclude, say, table_console
+from figleaf.cli.console import UNREAD, WRONG_CALL, conclude, ending_on_sigterm, say, table_console
 from figleaf.errors import ScanError, SetupError
 from figleaf.outputs.jsonl import json_line
 from figleaf.outputs.progress import progress_bar
@@ -30,7 +30,8 @@ def run_scan(triage: Triage, as_json: bool, fail_if_flagged: bool) -> int:
     interrupted, failure = False, None
     try:
         triage.settings["policy"] = Policy.of(triage.settings["policy"])
-        _scan(triage, with_bar, summary, keep)
+        with ending_on_sigterm():
+            _scan(triage, with_bar, summary, keep)
     except SetupError as error:
         say(f"figleaf: {error}")
         return WRONG_CALL

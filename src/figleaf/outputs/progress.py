@@ -54,3 +54,19 @@ def share_bar(console: Console, enabled: bool) -> Iterator[Callable[[float], Non
     with progress.Progress(*columns, console=console, transient=True, disable=not enabled) as bar:
         task = bar.add_task("", total=1)
         yield lambda share: bar.update(task, completed=share)
+
+
+@contextmanager
+def steps_bar(
+    console: Console, enabled: bool
+) -> Iterator[Callable[[str], Callable[[float], None]]]:
+    """Gives a function that begins a named step, and gives one that takes its share done."""
+    from rich import progress
+
+    with progress.Progress(console=console, transient=True, disable=not enabled) as bar:
+
+        def begin(name: str) -> Callable[[float], None]:
+            task = bar.add_task(name, total=1)
+            return (lambda share: bar.update(task, completed=share)) if enabled else lambda _: None
+
+        yield begin

@@ -9,11 +9,12 @@ from figleaf.results import Result, Span, labels_of
 
 _PLAIN = ("path", "kind", "status", "reason", "flagged", "severity", "score", "rank_score")
 _FINDINGS = ("labels", "segments", "glimpses", "passages", "missing", "alerts")
+_REVIEW = ("decision", "note", "model_flagged", "model_severity")
 _FACTS = (
     *("ignored_by", "file_type", "members", "presence", "width", "height", "duration", "size"),
     *("modified", "accessed", "changed", "md5", "sha1", "sha256"),
 )
-COLUMNS = ("rank", *_PLAIN, *_FINDINGS, *_FACTS)
+COLUMNS = ("rank", *_PLAIN, *_FINDINGS, *_REVIEW, *_FACTS)
 _FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 
 
@@ -22,7 +23,7 @@ def write_csv(results: Iterable[Result], out: TextIO) -> None:
     writer.writerow(COLUMNS)
     for rank, result in enumerate(results, 1):
         plain, facts = ([getattr(result, name) for name in names] for names in (_PLAIN, _FACTS))
-        writer.writerow(map(cell, (rank, *plain, *_findings(result), *facts)))
+        writer.writerow(map(cell, (rank, *plain, *_findings(result), *_review(result), *facts)))
 
 
 def cell(value: object) -> object:
@@ -31,7 +32,10 @@ def cell(value: object) -> object:
         return str(value).lower()
     if not isinstance(value, str):
         return value
-    text = value if value.isprintable() else printable(value)
+    return inert(value if value.isprintable() else printable(value))
+
+
+def inert(text: str) -> str:
     return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
 
 
@@ -44,6 +48,12 @@ def _findings(result: Result) -> list[str]:
         _spans(result.missing),
         ", ".join(map(alert_name, result.alerts)),
     ]
+
+
+def _review(result: Result) -> list[object]:
+    if (review := result.review) is None:
+        return [None, None, result.flagged, result.severity]
+    return [review.verdict, review.note, review.model.flagged, review.model.severity]
 
 
 def _spans(spans: Iterable[Span]) -> str:

@@ -54,8 +54,8 @@ class Summary:
         self._containers += bool(result.members)
         self._alerts += bool(result.alerts)
         self._gone += result.presence == "gone"
-        if result.file_type or (result.status == "error" and not result.members):
-            self.not_examined[result.file_type or "unknown"] += 1
+        if result.file_type:
+            self.not_examined[result.file_type] += 1
         if result.not_assessed:
             self._not_assessed |= dict.fromkeys(result.not_assessed)
         if result.duration and result.coverage:

@@ -1,0 +1,27 @@
+"""Options that several commands take."""
+
+from typing import Annotated
+
+import typer
+
+from figleaf.settings import Precision, Runtime
+
+PolicyFile = Annotated[
+    str | None, typer.Option("--policy", metavar="FILE", help="A TOML file that says what counts.")
+]
+Models = Annotated[
+    list[str] | None,
+    typer.Option("--model", metavar="DIR", help="A text model to use in place of the shipped one."),
+]
+CaseFile = Annotated[str, typer.Argument(metavar="CASE", help="A file made by scan --case.")]
+FailIfFlagged = Annotated[
+    bool, typer.Option("--fail-if-flagged", help="Exit with 3 unless every input is clean.")
+]
+Device = Annotated[str, typer.Option(metavar="cpu|cuda[:N]", help="Where to run the model.")]
+RuntimeName = Annotated[
+    Runtime, typer.Option(help="auto takes OpenVINO on a CPU, where it is installed.")
+]
+PrecisionName = Annotated[
+    Precision, typer.Option(help="auto takes 16-bit numbers where the CPU is faster with them.")
+]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a file that exists.")]

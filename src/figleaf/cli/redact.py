@@ -1,0 +1,54 @@
+"""`figleaf redact`."""
+
+import json
+import sys
+from typing import Any
+
+from rich.console import Console
+
+from figleaf.children import quieten_libraries
+from figleaf.cli.console import INTERRUPTED, UNREAD, WRONG_CALL, ending_on_sigterm, say
+from figleaf.errors import RedactionError, ScanError, SetupError
+from figleaf.outputs.progress import steps_bar
+from figleaf.outputs.wording import counted
+from figleaf.results import Redaction
+
+_MOST_SPANS = 20
+
+
+def run_redact(source: str, out: str, as_json: bool, settings: dict[str, Any]) -> int:
+    quieten_libraries()
+    from figleaf.redacting import redact  # after that, since it loads NumPy
+
+    try:
+        with ending_on_sigterm(), steps_bar(Console(stderr=True), sys.stderr.isatty()) as on_step:
+            done = redact(source, out, **settings, on_step=on_step)
+    except (SetupError, RedactionError, ScanError) as error:
+        say(f"figleaf: {error}")
+        return WRONG_CALL if isinstance(error, SetupError) else UNREAD
+    except KeyboardInterrupt:
+        say("Interrupted: no copy was made.")
+        return INTERRUPTED
+    if as_json:
+        print(json.dumps(done.model_dump()))
+    _describe(done)
+    return 0
+
+
+def _describe(done: Redaction) -> None:
+    what = counted(done.frames, "frame" if done.frames > 1 else "picture")
+    if done.frames_obscured:
+        what = f"{done.frames_obscured:,} of {what} obscured"
+    elif not (done.cut or done.cues_removed):
+        what = "nothing was found to hide"
+    say(f"Wrote {done.out}: {what}.")
+    for title, spans in (("Obscured", done.obscured), ("Cut", done.cut)):
+        if spans:
+            times = [f"{span.start:.2f}-{span.end:.2f} s" for span in spans[:_MOST_SPANS]]
+            more = f" and {len(spans) - _MOST_SPANS:,} more" * (len(spans) > _MOST_SPANS)
+            say(f"{title}: {', '.join(times)}{more}.")
+    if done.cues_removed:
+        say(f"Removed {counted(done.cues_removed, 'flagged subtitle')}.")
+    if done.left_out:
+        say(f"Left out: {', '.join(dict.fromkeys(done.left_out))}.")
+    say(f"Not assessed: {', '.join([*done.not_assessed, *['sound'] * (done.frames > 1)])}.")

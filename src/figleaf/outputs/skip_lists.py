@@ -1,0 +1,131 @@
+"""A Kodi EDL or a WebVTT file for each film: the times that a player should skip."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from typing import NamedTuple
+
+from figleaf.disk import drafting, stamp_of, status_of
+from figleaf.results import Listed, Result
+from figleaf.timeline.grouping import Span, merge, padded
+
+_KODI_CUT = 0
+
+
+class Outcome(NamedTuple):
+    film: str
+    written: Path | None
+    remark: str | None = None
+    is_fault: bool = False
+    """Whether someone who trusts the list may see what they meant to skip."""
+
+
+@dataclass
+class SkipLists:
+    suffix: str
+    folder: Path | None
+    pad: float
+    join: float
+    with_glimpses: bool
+    overwrite: bool
+
+    def write(self, films: Iterable[Listed]) -> Iterator[Outcome]:
+        taken: dict[str, str] = {}
+        for film in films:
+            result, name = film.result, film.result.path or ""
+            unread = None if result.status == "ok" else f"not read in full: {result.reason}"
+            if result.status == "skipped" or result.presence == "gone":
+                yield Outcome(name, None, result.reason if result.presence != "gone" else "gone")
+            elif not (spans := self.spans(result)):
+                yield self._nothing_to_cut(film, unread)
+            elif hindrance := self._hindrance(film):
+                yield Outcome(name, None, hindrance, is_fault=True)
+            else:
+                text = _edl(spans) if self.suffix == "edl" else _vtt(spans, result)
+                path = self._free_place(film, text, taken)
+                fault = self._save(path, text) if path else "another film there has the same name"
+                yield Outcome(name, None if fault else path, fault or unread, bool(fault or unread))
+
+    def spans(self, result: Result) -> list[Span]:
+        found = [*result.segments, *(result.glimpses if self.with_glimpses else ())]
+        # At effort quick, a scene may reach as far as the looks on either side of it.
+        pad = max(
+            self.pad,
+            result.coverage.longest_gap
+            if result.provenance.effort == "quick" and result.coverage
+            else 0,
+        )
+        spans = merge(padded([(it.start, it.end) for it in found], pad), self.join)
+        return [(start, min(end, result.duration or end)) for start, end in spans]
+
+    def _nothing_to_cut(self, film: Listed, unread: str | None) -> Outcome:
+        remark = unread or ("flagged, but in no scene" if film.result.flagged else "nothing to cut")
+        if (not film.member or self.folder) and (old := self._places(film)[0]).exists():
+            remark += f"; {old} is there from before"
+        return Outcome(film.result.path or "", None, remark, bool(unread or film.result.flagged))
+
+    def _hindrance(self, film: Listed) -> str | None:
+        if self.folder is None and film.member:
+            return "it is inside a container; give --out"
+        try:
+            if stamp_of(status_of(film.location)).split()[:2] != film.stamp.split()[:2]:
+                return "it has changed since it was scanned"
+        except OSError as error:
+            return None if self.folder else f"it cannot be found: {error.strerror}"
+        return None
+
+    def _places(self, film: Listed) -> list[Path]:
+        """A player looks for the film's own name, so films of one name go into folders."""
+        name = PurePath((film.member or film.location).replace("\\", "/")).name
+        own = f"{PurePath(name).stem}.{self.suffix}"
+        if self.folder is None:
+            return [Path(film.location).with_name(own)]
+        nested = self.folder.joinpath(*PurePath(film.location).parts[1:])
+        return [
+            self.folder / own,
+            nested / own if film.member else nested.with_name(own),
+            nested / own,
+        ]
+
+    def _free_place(self, film: Listed, text: str, taken: dict[str, str]) -> Path | None:
+        for path in self._places(film):
+            if taken.setdefault(str(path).casefold(), text) == text:
+                return path
+        return None
+
+    def _save(self, path: Path, text: str) -> str | None:
+        try:
+            if path.is_symlink():  # on a seized disk, it may lead anywhere
+                return f"{path} is a link"
+            if path.exists() and not self.overwrite:
+                is_same = (
+                    path.is_file()
+                    and path.stat().st_size == len(text)
+                    and path.read_bytes() == text.encode()
+                )
+                return None if is_same else f"{path} exists; --overwrite replaces it"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with drafting(path) as draft:
+                draft.write_bytes(text.encode())
+        except OSError as error:
+            return f"cannot write {path}: {error.strerror}"
+        return None
+
+
+def _edl(spans: list[Span]) -> str:
+    return "".join(f"{start:.3f}\t{end:.3f}\t{_KODI_CUT}\n" for start, end in spans)
+
+
+def _vtt(spans: list[Span], result: Result) -> str:
+    """It names no label, since a player may show it as subtitles."""
+    cues = ["WEBVTT\n"]
+    for start, end in spans:
+        inside = [it.severity for it in result.segments if it.start < end and start < it.end]
+        what = f"Flagged scene, severity {max(inside)}" if inside else "Doubtful glimpse"
+        cues.append(f"{_timestamp(start)} --> {_timestamp(end)}\n{what}\n")
+    return "\n".join(cues)
+
+
+def _timestamp(seconds: float) -> str:
+    minutes, milliseconds = divmod(round(seconds * 1000), 60_000)
+    return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"

@@ -1,0 +1,74 @@
+"""What can be shown of a listed file. These run in a worker process, since they decode."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from figleaf.errors import PreviewError
+from figleaf.media import showing
+from figleaf.media.faults import describe
+from figleaf.media.opening import open_file
+from figleaf.media.text.passages import Excerpt
+from figleaf.previews.retrieval import retrieve
+from figleaf.results import Listed
+
+_CONTEXT_CHARACTERS = 200
+_MOST_PASSAGES, _OPENING_PASSAGES = 200, 5
+
+
+def show(view: str, copies: list[Listed], **arguments: Any) -> Any:
+    """From the first of these identical files that is still there."""
+    views: dict[str, Callable[..., Any]] = {
+        "picture": _picture,
+        "clip": _clip,
+        "passages": _passages,
+    }
+    faults = []
+    for listed in copies:
+        try:
+            return views[view](listed, **arguments)
+        except Exception as error:  # whatever one file provokes, it costs only its preview
+            faults.append(describe(error))
+    raise PreviewError(faults[0])
+
+
+def _picture(
+    listed: Listed,
+    side: int,
+    time: float | None = None,
+    track: int = 0,
+    page: int = 0,
+    **asked: bool,
+) -> bytes:
+    if time is None:
+        return showing.still(*retrieve(listed), page, side, showing.Exposure(**asked))
+    return showing.frame(*retrieve(listed), track, time, side, showing.Exposure(**asked))
+
+
+def _clip(listed: Listed, span: tuple[float, float], track: int, form: str, **asked: bool) -> bytes:
+    return showing.clip(*retrieve(listed), track, span, form, showing.Exposure(**asked))
+
+
+def _passages(listed: Listed) -> list[dict[str, Any]]:
+    """Those that the model marked, with the words around them; or else how the text begins."""
+    answer = listed.result.review.model if listed.result.review else listed.result
+    marked = sorted([*answer.passages, *answer.near_misses], key=lambda it: -it.score)
+    wanted = {(it.track, it.start): it for it in marked[:_MOST_PASSAGES]}
+    found: list[dict[str, Any]] = []
+    before = ""
+    for track, excerpt in _excerpts(listed):
+        if found and found[-1]["after"] is None:
+            found[-1]["after"] = excerpt.text[:_CONTEXT_CHARACTERS]
+        if len(found) >= (len(wanted) or _OPENING_PASSAGES):
+            break
+        if passage := wanted.get((track, excerpt.start)):
+            about = {**passage.model_dump(), "is_flagged": passage in answer.passages}
+            found.append({**about, "text": excerpt.text, "before": before, "after": None})
+        elif not wanted:
+            found.append({"start": excerpt.start, "text": excerpt.text, "before": "", "after": ""})
+        before = excerpt.text[-_CONTEXT_CHARACTERS:]
+    return found
+
+
+def _excerpts(listed: Listed) -> Iterator[tuple[int | None, Excerpt]]:
+    for script in open_file(*retrieve(listed), lambda _: None).scripts:
+        yield from ((script.track, excerpt) for excerpt in script.excerpts)

@@ -1,0 +1,1 @@
+"""What figleaf serves over HTTP."""

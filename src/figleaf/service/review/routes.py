@@ -1,0 +1,191 @@
+"""The review page's requests. A file is named by its hash in the case, never by a path."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request, Response
+from fastapi import Path as InPath
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+
+from figleaf.cases.store.desk import Desk
+from figleaf.cases.store.filters import Filter
+from figleaf.errors import PreviewError, ScanError, SetupError
+from figleaf.previews.pool import Previews
+from figleaf.results import Listed
+from figleaf.reviews import Change
+from figleaf.service.review.shapes import described, queued
+
+_STATIC = Path(__file__).with_name("static")
+_COPIES_SHOWN, _COPIES_TRIED = 50, 5
+_LONGEST_CLIP = 30.0
+_STATUS = {PreviewError: 422, SetupError: 409, ScanError: 503}
+
+router = APIRouter()
+
+
+class Json(Response):
+    """In ASCII, since a file's name need not be valid Unicode."""
+
+    media_type = "application/json"
+
+    def render(self, content: Any) -> bytes:
+        return json.dumps(content, separators=(",", ":")).encode()
+
+
+def build_app(case: str, previews: Previews) -> FastAPI:
+    # FastAPI would hand requests, token and all, to any collector that the environment names.
+    silent: Any = dict.fromkeys(("tracing", "metrics", "logs", "auto_configure"), False)
+    app = FastAPI(openapi_url=None, default_response_class=Json, telemetry=silent)
+    app.state.case, app.state.previews = case, previews
+    app.include_router(router)
+    app.mount("/static", StaticFiles(directory=_STATIC))
+    for fault in _STATUS:
+        app.add_exception_handler(
+            fault, lambda _, error: Json({"detail": str(error)}, _STATUS[type(error)])
+        )
+    app.add_exception_handler(RequestValidationError, _explain)
+    return app
+
+
+def _explain(_: Request, error: Any) -> Response:
+    first = error.errors()[0]
+    return Json({"detail": f"{first['loc'][-1]}: {first['msg']}"}, 422)
+
+
+def _desk(request: Request) -> Iterator[Desk]:
+    with Desk(request.app.state.case) as desk:
+        yield desk
+
+
+def _filter(
+    severity: Annotated[int | None, Query(ge=0, le=4)] = None,
+    label: str = "",
+    kind: str = "",
+    status: str = "",
+    decision: str = "",
+    folder: str = "",
+) -> Filter:
+    given = {"label": label, "kind": kind, "status": status, "decision": decision}
+    chosen: dict[str, Any] = {name: [value] for name, value in given.items() if value}
+    return Filter(min_severity=severity, path_holds=folder, **chosen)
+
+
+OpenDesk = Annotated[Desk, Depends(_desk)]
+Chosen = Annotated[Filter, Depends(_filter)]
+Subject = Annotated[str, InPath(pattern="^[0-9a-f]{64}$")]
+Seconds = Annotated[float, Query(ge=0, le=1e9)]
+Ordinal = Annotated[int, Query(ge=0, lt=1 << 62)]
+
+
+def _copies(desk: OpenDesk, subject: Subject, row: Ordinal = 0) -> list[Listed]:
+    if not (copies := desk.copies(subject, _COPIES_SHOWN, row)):
+        raise HTTPException(404, "the case lists no such file")
+    return copies
+
+
+Copies = Annotated[list[Listed], Depends(_copies)]
+
+
+@router.get("/")
+def page() -> Response:
+    return FileResponse(_STATIC.with_name("page.html"))
+
+
+@router.get("/api/state")
+def state(desk: OpenDesk) -> Response:
+    standing = {"is_finished": desk.is_finished, "is_writable": desk.is_writable}
+    return Json({"name": Path(desk.path).name, "version": desk.version(), **standing})
+
+
+@router.get("/api/counts")
+def counts(desk: OpenDesk, chosen: Chosen) -> Response:
+    return Json({"places": desk.counts(chosen), "labels": desk.labels()})
+
+
+@router.get("/api/queue")
+def queue(
+    desk: OpenDesk,
+    chosen: Chosen,
+    place: Literal["findings", "glimpses", "unread", "skipped", "all"] = "findings",
+    after: Annotated[str, Query(pattern="^([0-9a-f]{2})*$")] = "",
+    limit: Annotated[int, Query(ge=1, le=1000)] = 60,
+) -> Response:
+    stacks = desk.queue(place, chosen, after, limit)
+    return Json([{**queued(it.subject, it.first, it.copies), "cursor": it.cursor} for it in stacks])
+
+
+@router.get("/api/files/{subject}")
+def file(desk: OpenDesk, subject: Subject, copies: Copies) -> Response:
+    return Json(described(subject, copies, desk.copy_count(subject)))
+
+
+@router.post("/api/files/{subject}/decision")
+def decide(desk: OpenDesk, subject: Subject, copies: Copies, change: Change) -> Response:
+    try:
+        desk.decide(copies[0].number, change)
+    except KeyError:
+        raise HTTPException(
+            409, "the scan has just judged this file again; try once more"
+        ) from None
+    except SetupError:
+        raise
+    except ValueError as error:
+        raise HTTPException(422, str(error)) from None
+    return file(desk, subject, _copies(desk, subject, copies[0].number))
+
+
+@router.post("/api/undo")
+def undo(desk: OpenDesk) -> Response:
+    subject = desk.undo()
+    copies = desk.copies(subject, _COPIES_SHOWN) if subject else []
+    return file(desk, subject, copies) if subject and copies else Json(None)
+
+
+@router.get("/api/files/{subject}/picture")
+def picture(
+    request: Request,
+    copies: Copies,
+    time: Annotated[float | None, Query(ge=0, le=1e9)] = None,
+    track: Ordinal = 0,
+    page: Ordinal = 0,
+    side: Annotated[int, Query(ge=16, le=4096)] = 1280,
+    sharp: bool = False,
+    colour: bool = False,
+) -> Response:
+    place = {"time": time, "track": track, "page": page, "side": side}
+    data = _show(request, "picture", copies, **place, is_sharp=sharp, has_colour=colour)
+    return Response(data, media_type="image/jpeg")
+
+
+@router.get("/api/files/{subject}/clip")
+def clip(
+    request: Request,
+    copies: Copies,
+    start: Seconds,
+    end: Seconds,
+    track: Ordinal = 0,
+    form: Literal["mp4", "webm"] = "webm",
+    sharp: bool = False,
+    colour: bool = False,
+    sound: bool = False,
+) -> Response:
+    if not 0 < end - start <= _LONGEST_CLIP:
+        raise HTTPException(422, f"a clip lasts more than 0 and at most {_LONGEST_CLIP:g} s")
+    asked = {"is_sharp": sharp, "has_colour": colour, "has_sound": sound}
+    data = _show(request, "clip", copies, span=(start, end), track=track, form=form, **asked)
+    return Response(data, media_type=f"video/{form}")
+
+
+@router.get("/api/files/{subject}/passages")
+def passages(request: Request, copies: Copies) -> Response:
+    return Json(_show(request, "passages", copies))
+
+
+def _show(request: Request, view: str, copies: list[Listed], **arguments: Any) -> Any:
+    if not copies[0].result.sha256:
+        raise PreviewError("it was never read")
+    return request.app.state.previews.show(view, copies[:_COPIES_TRIED], **arguments)

@@ -1,0 +1,34 @@
+"""Results as the page gets them. The words of a passage go only when they are asked for."""
+
+from typing import Any
+
+from figleaf.results import Listed, labels_of
+
+_QUEUED = {"path", "kind", "status", "reason", "flagged", "score", "severity", "duration"}
+_WITHOUT_TERMS: dict[str, Any] = {
+    name: {"__all__": {"terms"}} for name in ("passages", "near_misses")
+}
+
+
+def queued(subject: str, listed: Listed, copies: int) -> dict[str, Any]:
+    result = listed.result
+    return {
+        **result.model_dump(include=_QUEUED),
+        "subject": subject,
+        "row": listed.number,
+        "copies": copies,
+        "labels": labels_of(result),
+        "is_alert": bool(result.alerts),
+        "has_glimpses": bool(result.glimpses or result.near_misses),
+        "verdict": result.review.verdict if result.review else None,
+        "has_note": bool(result.review and result.review.note),
+    }
+
+
+def described(subject: str, copies: list[Listed], count: int) -> dict[str, Any]:
+    hidden = {**_WITHOUT_TERMS, "review": {"model": _WITHOUT_TERMS}}
+    return {
+        "entry": queued(subject, copies[0], count),
+        "result": copies[0].result.model_dump(exclude=hidden),
+        "paths": [each.result.path for each in copies],
+    }
