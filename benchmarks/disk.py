@@ -44,6 +44,7 @@ def main(photos: Path, scratch: Path) -> None:
         header = ("Run", "Files", "Seconds", "Files a second", "Driver MB", "Worker MB")
         print_table(header, (row(*each) for each in runs))
         print(f"The case of 100,000 files takes {Path(cases, 'b').stat().st_size / 1e6:.0f} MB.")
+        Path(cases, "b").replace(scratch / "large.db")  # for review.py
 
 
 def row(name: str, files: int, command: list) -> tuple:

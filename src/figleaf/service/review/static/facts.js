@@ -18,7 +18,7 @@ export function drawFacts({ entry, result, paths }) {
       Score: result.score?.toFixed(2),
       Labels: [...new Set(labels.map((it) => labelName(it.label)))].join(", "),
       Looks: result.duration && `${number(result.coverage.frames)}, at most ${result.coverage.longest_gap.toFixed(2)} s apart`,
-      Ignores: result.not_assessed.join(", "),
+      "Not judged": result.not_assessed.join(", "),
     }),
     ...section("File", {
       Picture: result.width && `${result.width} × ${result.height}`,
