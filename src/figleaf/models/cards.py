@@ -21,7 +21,6 @@ class DetectorCard:
     severity: Mapping[str, int]
     rivals: tuple[tuple[str, ...], ...]
     """Groups of labels that are competing readings of one box."""
-    not_assessed: tuple[str, ...]
     feature_tensors: tuple[str, ...]
     logit_tensors: tuple[str, ...]
     """With the features, all that the box branch depends on: the graph can be cut here."""
@@ -83,7 +82,6 @@ def default_detector() -> DetectorCard:
             ("FEET_EXPOSED", "FEET_COVERED"),
             ("ARMPITS_EXPOSED", "ARMPITS_COVERED"),
         ),
-        not_assessed=("sexual activity", "sex toys"),
         feature_tensors=tuple(f"/model.{layer}/cv2/act/Mul_output_0" for layer in (15, 18, 21)),
         logit_tensors=tuple(f"/model.22/cv3.{n}/cv3.{n}.2/Conv_output_0" for n in range(3)),
     )

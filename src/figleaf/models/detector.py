@@ -68,7 +68,6 @@ class Detector:
     def __init__(self, card: DetectorCard, network: Network) -> None:
         self.card = card
         self.network = network
-        self.sha256 = card.sha256()
 
     def _input_shape(self, height: int, width: int) -> tuple[int, int]:
         """Small pictures become squares: a runtime keeps megabytes for each shape it meets."""
@@ -78,8 +77,10 @@ class Detector:
 
     def detect(self, rgb: NDArray[np.uint8], thresholds: Floats) -> Sighting:
         height, width = rgb.shape[:2]
-        padded = np.zeros((*self._input_shape(height, width), 3), np.uint8)
-        padded[:height, :width] = rgb
+        padded = rgb  # a network without a stride has one size, and pads for itself
+        if self.card.stride:
+            padded = np.zeros((*self._input_shape(height, width), 3), np.uint8)
+            padded[:height, :width] = rgb
         peaks, compute = self.network.run(padded, thresholds)
 
         def anchors() -> Anchors:

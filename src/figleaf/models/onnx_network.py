@@ -1,4 +1,8 @@
-"""Runs a detector on ONNX Runtime: for CUDA, and for machines without OpenVINO."""
+"""Runs networks on ONNX Runtime: for CUDA, and for machines without OpenVINO."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnxruntime as ort
@@ -17,10 +21,7 @@ class OnnxNetwork:
     precision = "f32"
 
     def __init__(self, card: DetectorCard, gpu: int | None) -> None:
-        provider = CPU if gpu is None else _cuda_provider(gpu)
-        self._session = open_session(card.path, provider)
-        if provider[0] not in self._session.get_providers():
-            raise SetupError(f"device cuda:{gpu} did not start: are CUDA and cuDNN installed?")
+        self._session = _session(card.path, gpu)
         self._input = self._session.get_inputs()[0].name
 
     def run(self, pixels: NDArray[np.uint8], thresholds: Floats) -> Output:
@@ -28,6 +29,23 @@ class OnnxNetwork:
         anchors = self._session.run(None, {self._input: planes / np.float32(255)})[0][0]
         peaks = anchors[4:].max(axis=1)
         return Output(peaks, (lambda: anchors) if (peaks >= thresholds).any() else None)
+
+
+def onnx_graph(path: Path, gpu: int | None, output: str | None) -> Callable[[Floats], Floats]:
+    session = _session(path, gpu)
+    first, wanted = session.get_inputs()[0], [output or session.get_outputs()[0].name]
+    kind = np.float16 if first.type == "tensor(float16)" else np.float32
+    return lambda values: np.asarray(
+        session.run(wanted, {first.name: values.astype(kind, copy=False)})[0], np.float32
+    )
+
+
+def _session(path: Path, gpu: int | None) -> Any:
+    provider = CPU if gpu is None else _cuda_provider(gpu)
+    session = open_session(path, provider)
+    if provider[0] not in session.get_providers():
+        raise SetupError(f"device cuda:{gpu} did not start: are CUDA and cuDNN installed?")
+    return session
 
 
 def _cuda_provider(gpu: int) -> Provider:

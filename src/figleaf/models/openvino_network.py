@@ -1,10 +1,11 @@
-"""Runs a detector on OpenVINO, cut in two so that only a hit pays for boxes."""
+"""Runs networks on OpenVINO. The default detector is cut in two: only a hit pays for boxes."""
 
 import sys
 import threading
 from collections import Counter
 from collections.abc import Callable
 from functools import cached_property, partial
+from pathlib import Path
 from queue import LifoQueue
 from typing import Any
 
@@ -117,6 +118,29 @@ class OpenVinoNetwork:
             for reader in port.get_target_inputs():
                 reader.replace_source_output(inputs[-1].output(0))
         return self._compile(ov.Model(model.get_results(), inputs)).create_infer_request()
+
+
+def openvino_graph(
+    path: Path, shape: tuple[int, ...], output: str | None
+) -> Callable[[Floats], Floats]:
+    core = ov.Core()
+    whole = core.read_model(path)
+    whole.reshape(list(shape))
+    model = ov.Model([whole.output(output or 0).get_node().input_value(0)], whole.get_parameters())
+    settings = _SETTINGS | {"INFERENCE_PRECISION_HINT": "f32"}
+    idle = [core.compile_model(model, "CPU", settings).create_infer_request()]
+
+    def run(values: Floats) -> Floats:
+        try:
+            request = idle.pop()
+        except IndexError:  # each caller that overlaps gets a copy, which runs on its own thread
+            request = core.compile_model(model, "CPU", settings).create_infer_request()
+        try:
+            return np.asarray(request.infer([values], share_inputs=True)[0], np.float32)
+        finally:
+            idle.append(request)
+
+    return run
 
 
 def _sigmoid(logits: Floats) -> Floats:

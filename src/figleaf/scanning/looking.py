@@ -1,13 +1,11 @@
 """Chooses the frames to look at: some always, and those between where there is doubt."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import islice
 
-from figleaf.media.sampling import Focus, Frame, Sampling
+from figleaf.media.sampling import Frame, Sampling
 from figleaf.scanning.judge import Judge, Look
-from figleaf.scanning.record import Record
+from figleaf.scanning.record import LookRecord
 from figleaf.timeline.scenes import Run
 from figleaf.timeline.scoring import strength
 
@@ -26,39 +24,43 @@ class _Stop:
     """The frames up to the next stop, kept so that looking closer never decodes again."""
 
 
-def look_through(frames: Iterable[Frame], focus: Focus, sampling: Sampling, judge: Judge) -> Record:
+class Looking:
     """Looks at every stop, and at each end of an unbroken stretch."""
-    record = Record(judge)
-    stops = _stops(frames, focus, sampling, judge)
-    coming = deque(islice(stops, _STOPS_IN_VIEW))
-    while coming:
+
+    def __init__(self, judge: Judge, sampling: Sampling) -> None:
+        self._judge, self._sampling, self._record = judge, sampling, LookRecord(judge)
+        self._coming: deque[_Stop] = deque()
+        self._recent: deque[str] = deque(maxlen=_STOPS_IN_FOCUS)
+        self.is_sharp = True
+
+    def add(self, frame: Frame) -> None:
+        if self._coming and not (frame.at_edge or self._sampling.has_stop(frame.ticks)):
+            self._coming[-1].between.append(frame)
+            return
+        self._coming.append(stop := _Stop(frame, self._judge.look(frame.picture)))
+        self._recent.append(_side(stop.look))
+        self.is_sharp = set(self._recent) not in ({"below"}, {"above"})
+        if len(self._coming) > _STOPS_IN_VIEW:
+            self._settle()
+
+    def finish(self) -> LookRecord:
+        while self._coming:
+            self._settle()
+        return self._record
+
+    def _settle(self) -> None:
+        record, coming = self._record, self._coming
         stop = coming.popleft()
-        coming.extend(islice(stops, 1))
         record.add(stop.frame, stop.look)
         if not stop.between:
-            continue
-        if _is_settled(stop.look, coming, record.timeline.open_run(stop.between[0].time)):
+            return
+        if coming and _is_settled(
+            stop.look, coming, record.timeline.open_run(stop.between[0].time)
+        ):
             record.pass_over(stop.between, stop.look, coming[0].look)
         else:
             for frame in stop.between:
-                record.add(frame, judge.look(frame.picture))
-    return record
-
-
-def _stops(
-    frames: Iterable[Frame], focus: Focus, sampling: Sampling, judge: Judge
-) -> Iterator[_Stop]:
-    """A stop's `between` fills as the stop after it is sought."""
-    stop = None
-    recent: deque[str] = deque(maxlen=_STOPS_IN_FOCUS)
-    for frame in frames:
-        if stop is None or frame.at_edge or sampling.has_stop(frame.ticks):
-            stop = _Stop(frame, judge.look(frame.picture))
-            recent.append(_side(stop.look))
-            focus.is_sharp = set(recent) not in ({"below"}, {"above"})
-            yield stop
-        else:
-            stop.between.append(frame)
+                record.add(frame, self._judge.look(frame.picture))
 
 
 def _side(look: Look) -> str:

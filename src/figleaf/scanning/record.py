@@ -2,6 +2,7 @@
 
 from array import array
 from bisect import bisect_left, bisect_right
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -11,6 +12,7 @@ from figleaf.models.shots import ShotFinder, may_hide_a_cut
 from figleaf.results import FoundObject, Segment
 from figleaf.scanning.evidence import Evidence
 from figleaf.scanning.judge import Hit, Judge, Look
+from figleaf.scanning.scorer import Scorer
 from figleaf.timeline.grouping import Span, within
 from figleaf.timeline.keyframes import keyframe_times
 from figleaf.timeline.scenes import Timeline
@@ -23,18 +25,88 @@ _LONGEST_BOX_INTERVAL = 2.0
 
 
 class Record:
-    def __init__(self, judge: Judge) -> None:
-        self._judge = judge
-        self._evidence = Evidence(judge)
+    def __init__(self, scorer: Scorer) -> None:
+        self.scorer = scorer
         self._objects = array("d")
-        self._peaks: dict[int, float] = {}
-        self._boxed_at = 0.0
         self._shots = ShotFinder()
         self._seen_from = self._seen_until = 0.0
         self._longest_gap = 0.0
         self.timeline = Timeline()
         self.size = (0, 0)
         self.looks = 0
+
+    def extend(self, later: "Record") -> None:
+        if later.looks:
+            self._cover(later._seen_from, later._seen_until, later.size, later.looks)
+            self._longest_gap = max(self._longest_gap, later._longest_gap)
+            self.timeline.extend(later.timeline)
+            self._objects.extend(later._objects)
+            self._shots.extend(later._shots)
+
+    def _cover(self, start: float, end: float, size: tuple[int, int], looks: int) -> None:
+        if self.looks:
+            self._longest_gap = max(self._longest_gap, start - self._seen_until)
+        else:
+            self._seen_from, self.size = start, size
+        self._seen_until = end
+        self.looks += looks
+
+    def conclude(self, end: float, heartbeat: Callable[[], None]) -> None:
+        """Called once the whole track has been added."""
+
+    def longest_gap(self, end: float) -> float:
+        return max(self._seen_from, self._longest_gap, end - self._seen_until)
+
+    def findings(
+        self, end: float, track: int, finders: list["Record"]
+    ) -> tuple[list[Segment], list[Segment]]:
+        """The segments and the glimpses. `finders` lend objects to a model that finds none."""
+        segments = self.timeline.segments(end, self.scorer.longest_gap, self.scorer.least_share)
+        glimpses = self.timeline.glimpses(segments)
+        describe = partial(
+            self._describe, track=track, finders=[] if self.scorer.finds_objects else finders
+        )
+        return list(map(describe, segments)), list(map(describe, glimpses))
+
+    def _describe(self, span: Span, track: int, finders: list["Record"]) -> Segment:
+        every_cut = self._shots.cuts
+        cuts = every_cut[bisect_right(every_cut, span[0]) : bisect_left(every_cut, span[1])]
+        objects = [item for record in (self, *finders) for item in record._objects_in(span, cuts)]
+        score, rank_score = self.timeline.scores(span, self.scorer.shown)
+        return Segment(
+            start=round(span[0], 3),
+            end=round(span[1], 3),
+            score=round(score, 4),
+            rank_score=round(rank_score, 4),
+            severity=max((item.severity for item in objects), default=0),
+            objects=objects,
+            cuts=[round(cut, 3) for cut in cuts],
+            source=self.scorer.name,
+            track=track,
+        )
+
+    def _objects_in(self, span: Span, cuts: list[float]) -> list[FoundObject]:
+        """Those on the keyframes and on each label's peak frame, so that no label is lost."""
+        rows = np.frombuffer(self._objects).reshape(-1, _OBJECT_COLUMNS)
+        rows = rows[within(rows[:, 0], span)]
+        times, labels, scores = rows[:, :3].T
+        chosen = set(times)
+        if not self.scorer.keeps_every_box:
+            chosen = keyframe_times(span, cuts, np.unique(times))
+        for label in np.unique(labels):
+            chosen.add(times[np.where(labels == label, scores, -1).argmax()])
+        return [
+            self.scorer.report(int(label), score, np.array(box) * (self.size * 2), time=time)
+            for time, label, score, *box in rows[np.isin(times, list(chosen))].tolist()
+        ]
+
+
+class LookRecord(Record):
+    def __init__(self, judge: Judge) -> None:
+        super().__init__(judge)
+        self._evidence = Evidence(judge)
+        self._peaks: dict[int, float] = {}
+        self._boxed_at = 0.0
 
     def add(self, frame: Frame, look: Look) -> None:
         size = frame.picture.width, frame.picture.height
@@ -44,7 +116,7 @@ class Record:
         self.timeline.add(frame.time, frame.until, look.score, evidence, look.threshold)
         if run is None:
             self._peaks = {}
-        if self._judge.keeps_every_box:
+        if self.scorer.keeps_every_box:
             self._keep_boxes(frame.time, look.hits(), size)
             return
         if not standing:
@@ -71,61 +143,3 @@ class Record:
         if before.labels and may_hide_a_cut(view.pixels, after.views[0].pixels):
             for frame in (frame for frame in frames if frame.picture.whole == before.picture.whole):
                 self._shots.add(frame.time, frame.picture.render(view.area, view.scale))
-
-    def extend(self, later: "Record") -> None:
-        if later.looks:
-            self._cover(later._seen_from, later._seen_until, later.size, later.looks)
-            self._longest_gap = max(self._longest_gap, later._longest_gap)
-            self.timeline.extend(later.timeline)
-            self._objects.extend(later._objects)
-            self._shots.extend(later._shots)
-
-    def _cover(self, start: float, end: float, size: tuple[int, int], looks: int) -> None:
-        if self.looks:
-            self._longest_gap = max(self._longest_gap, start - self._seen_until)
-        else:
-            self._seen_from, self.size = start, size
-        self._seen_until = end
-        self.looks += looks
-
-    def longest_gap(self, end: float) -> float:
-        return max(self._seen_from, self._longest_gap, end - self._seen_until)
-
-    def findings(self, end: float, track: int) -> tuple[list[Segment], list[Segment]]:
-        """The segments and the glimpses."""
-        segments = self.timeline.segments(end)
-        glimpses = self.timeline.glimpses(segments)
-        describe = partial(self._describe, track=track)
-        return list(map(describe, segments)), list(map(describe, glimpses))
-
-    def _describe(self, span: Span, track: int) -> Segment:
-        every_cut = self._shots.cuts
-        cuts = every_cut[bisect_right(every_cut, span[0]) : bisect_left(every_cut, span[1])]
-        objects = self._objects_in(span, cuts)
-        score, rank_score = self.timeline.scores(span)
-        return Segment(
-            start=round(span[0], 3),
-            end=round(span[1], 3),
-            score=round(score, 4),
-            rank_score=round(rank_score, 4),
-            severity=max((item.severity for item in objects), default=0),
-            objects=objects,
-            cuts=[round(cut, 3) for cut in cuts],
-            source=self._judge.detector.card.name,
-            track=track,
-        )
-
-    def _objects_in(self, span: Span, cuts: list[float]) -> list[FoundObject]:
-        """Those on the keyframes and on each label's peak frame, so that no label is lost."""
-        rows = np.frombuffer(self._objects).reshape(-1, _OBJECT_COLUMNS)
-        rows = rows[within(rows[:, 0], span)]
-        times, labels, scores = rows[:, :3].T
-        chosen = set(times)
-        if not self._judge.keeps_every_box:
-            chosen = keyframe_times(span, cuts, np.unique(times))
-        for label in np.unique(labels):
-            chosen.add(times[np.where(labels == label, scores, -1).argmax()])
-        return [
-            self._judge.report(int(label), score, np.array(box) * (self.size * 2), time=time)
-            for time, label, score, *box in rows[np.isin(times, list(chosen))].tolist()
-        ]

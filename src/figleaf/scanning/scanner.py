@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from io import BytesIO
 from typing import BinaryIO
 
@@ -11,27 +11,24 @@ from figleaf.media.archives.members import Member
 from figleaf.media.contents import Contents, Progress
 from figleaf.media.faults import NotMedia, Unreadable, describe
 from figleaf.media.opening import Source, open_array, open_file
-from figleaf.media.sampling import Sampling
-from figleaf.models.cards import default_detector
-from figleaf.models.detector import Detector
-from figleaf.models.runtimes import load_network
+from figleaf.models.graphs import Engine
+from figleaf.models.lineup import Lineup, ModelRefs
 from figleaf.policy import Policy
 from figleaf.results import FolderResult, ModelId, Provenance, Result, rank
 from figleaf.scanning.clerk import Clerk, Finding
 from figleaf.scanning.files import FileScan
 from figleaf.scanning.items import Item
-from figleaf.scanning.judge import Judge
+from figleaf.scanning.panel import Panel
 from figleaf.scanning.stills import scan_stills
-from figleaf.scanning.text.judge import ModelRef, TextJudge
+from figleaf.scanning.text.judge import TextJudge
 from figleaf.scanning.text.tally import TextFindings
 from figleaf.scanning.text.verdict import Fields, gap_reason, text_verdict
-from figleaf.scanning.tracks import scan_track
 from figleaf.scanning.verdict import image_verdict, video_verdict
 from figleaf.settings import (
     DEPTH,
     MOST_DEPTH,
-    Effort,
     Precision,
+    Purpose,
     Runtime,
     choose,
     effort_and_rate,
@@ -39,7 +36,6 @@ from figleaf.settings import (
 )
 from figleaf.version import __version__
 
-_STANDARD_STRIDE = 4  # three of the twelve ticks a second
 _MOST_THREADS = 8  # each holds a decoder and its frames
 
 
@@ -54,40 +50,39 @@ class Scanner:
         policy: Policy | str | os.PathLike[str] | None = None,
         effort: str | None = None,
         *,
-        model: ModelRef | Sequence[ModelRef] | None = None,
+        model: ModelRefs = None,
+        alone: bool = False,
         fps: float | str | None = None,
         device: str = "cpu",
         runtime: str = Runtime.AUTO,
         precision: str = Precision.AUTO,
         depth: int = DEPTH,
-        to_redact: bool = False,
+        purpose: Purpose = Purpose.SCAN,
     ) -> None:
-        """`to_redact` is for figleaf's own use: it lowers the thresholds and keeps every box."""
+        """`purpose` is for figleaf's own use."""
         if not 0 <= depth <= MOST_DEPTH:
             raise SetupError(f"depth must be from 0 to {MOST_DEPTH}, not {depth}")
-        self._depth, self._to_redact = depth, to_redact
+        self._depth, self._purpose, self._policy = depth, purpose, Policy.of(policy)
         self.effort, rate = effort_and_rate(effort, fps)
-        policy = Policy.of(policy)
-        self._text_judge = TextJudge(policy, model, self.effort)
         self.threads = min(usable_cores(), _MOST_THREADS)
-        card = default_detector()
-        network = load_network(
-            card, device, choose(Runtime, runtime), choose(Precision, precision), self.threads
+        engine, self.lineup = Engine(device, choose(Runtime, runtime)), Lineup.of(model)
+        self._text_judge = TextJudge(self._policy, self.lineup, self.effort)
+        self._panel = panel = Panel(
+            self.lineup, self._policy, engine, choose(Precision, precision), self.threads, purpose
         )
-        self._judge = Judge(Detector(card, network), policy, to_redact)
-        is_quick = self.effort is Effort.QUICK
-        stride = _STANDARD_STRIDE if self.effort is Effort.STANDARD else 1
-        self._sampling = Sampling(None if is_quick else rate, stride)
+        if alone:
+            panel.leave_to_the_named()
+        self._sampling, self._not_assessed = panel.sampling(self.effort, rate), panel.not_assessed()
         self.provenance = Provenance(
             version=__version__,
-            models=[ModelId(name=card.name, sha256=self._judge.detector.sha256)],
-            calibrated=False,
-            policy_sha256=self._judge.policy.sha256(),
+            models=[ModelId(name=it.name, sha256=it.model.sha256()) for it in panel.scorers],
+            calibrated=all(it.model.card.calibration for it in panel.scorers if it.flags),
+            policy_sha256=panel.policy_sha256(),
             effort=self.effort.value,
-            fps=None if is_quick else "all" if math.isinf(rate) else rate,
-            runtime=network.runtime,
+            fps="all" if math.isinf(rate) else self._sampling.rate,
+            runtime=engine.runtime,
             device=device,
-            precision=network.precision,
+            precision=panel.precision,
         )
 
     def scan(
@@ -105,7 +100,9 @@ class Scanner:
         elif isinstance(source, bytes):
             item = Item(None, Member("", BytesIO(source)))
         else:
-            return self._judge_contents(lambda: open_array(source), threads)
+            return self._judge_contents(
+                lambda: open_array(source), _Relay(progress).progress, threads
+            )
         *inside, own = (
             found.result for found in self.scan_items([item], _Relay(progress), threads)
         )
@@ -117,9 +114,11 @@ class Scanner:
         return FileScan(self._judge_file, self.provenance, self._depth, clerk, threads).scan(items)
 
     def _judge_file(self, file: BinaryIO, suffix: str, progress: Progress, threads: int) -> Result:
-        return self._judge_contents(lambda: open_file(file, suffix, progress), threads)
+        return self._judge_contents(lambda: open_file(file, suffix, progress), progress, threads)
 
-    def _judge_contents(self, opening: Callable[[], Contents], threads: int) -> Result:
+    def _judge_contents(
+        self, opening: Callable[[], Contents], progress: Progress, threads: int
+    ) -> Result:
         fields: Fields = {"kind": "other", "status": "error"}
         try:
             contents = opening()
@@ -128,7 +127,7 @@ class Scanner:
                 fields = self._judge_text(contents)
             else:
                 fields["kind"] = "video" if contents.tracks else "image"
-                fields = self._judge_pictures(contents, threads)
+                fields = self._judge_pictures(contents, progress, threads)
         except NotMedia as why:
             fields |= {"status": "skipped", "reason": str(why), "file_type": why.file_type}
         except Unreadable as why:
@@ -139,7 +138,7 @@ class Scanner:
             fields["reason"] = f"cannot be judged: {type(error).__name__}: {error}"
         if fields["kind"] == "text":
             return Result(path=None, provenance=self._text_judge.provenance, **fields)
-        not_assessed = [*self._judge.detector.card.not_assessed, *fields.pop("not_assessed", ())]
+        not_assessed = [*self._not_assessed, *fields.pop("not_assessed", ())]
         fields.setdefault("provenance", self.provenance)
         return Result(path=None, not_assessed=not_assessed, **fields)
 
@@ -161,21 +160,26 @@ class Scanner:
         ]
 
     def _judge_text(self, contents: Contents) -> Fields:
-        if not self._judge.policy.text:
+        if not self._policy.text:
             raise NotMedia("text, which the policy leaves out")
         [script] = contents.scripts
         return text_verdict(self._text_judge.judge_script(*script), contents.losses.reasons)
 
-    def _judge_pictures(self, contents: Contents, threads: int) -> Fields:
+    def _judge_pictures(self, contents: Contents, progress: Progress, threads: int) -> Fields:
+        panel = self._panel
+        if not contents.tracks and not any(judge.flags for judge in panel.judges):
+            raise NotMedia("a still picture, which a temporal model cannot judge")
         tracks = [
-            (scan_track(track, self._sampling, self._judge, threads), track)
+            (panel.watch(track, self._sampling, threads, lambda: progress(1.0)), track)
             for track in contents.tracks
         ]
-        stills = scan_stills(contents.stills, self._judge)
+        stills = scan_stills(contents.stills, panel.judges)
         if not tracks:
             return image_verdict(stills, contents.losses)
         subtitles, unjudged = self._judge_subtitles(contents)
-        fields = video_verdict(tracks, stills, subtitles, contents.losses, self._judge.policy)
+        fields = video_verdict(
+            tracks, stills, subtitles, contents.losses, self._policy, self._purpose
+        )
         if subtitles:
             models = [*self.provenance.models, *self._text_judge.provenance.models]
             fields["provenance"] = self.provenance.model_copy(update={"models": models})
@@ -184,12 +188,12 @@ class Scanner:
     def _judge_subtitles(self, contents: Contents) -> tuple[list[TextFindings], list[str]]:
         """The findings, and what was not assessed."""
         unjudged = ["picture subtitles"] if contents.picture_subtitles else []
-        if not self._judge.policy.text:
+        if not self._policy.text:
             return [], ["subtitles"] if contents.text_subtitles else unjudged
         findings = []
         for script in contents.scripts:
             findings.append(found := self._text_judge.judge_script(*script))
-            if found.gap and self._to_redact:  # which is no reason to refuse its pictures
+            if found.gap and self._purpose is Purpose.REDACT:  # no reason to refuse its pictures
                 unjudged.append(f"subtitle track {script.track}")
             elif found.gap:
                 contents.losses.add(f"subtitle track {script.track}: {gap_reason(found.gap)}")

@@ -16,20 +16,30 @@ class StillFindings:
     objects: list[FoundObject] = field(default_factory=list)
 
 
-def scan_stills(stills: Iterable[tuple[int, Picture]], judge: Judge) -> StillFindings:
+def scan_stills(stills: Iterable[tuple[int, Picture]], judges: list[Judge]) -> StillFindings:
+    """Judges that do not flag come last."""
     found = StillFindings()
     for page, picture in stills:
-        look = judge.look(picture)
         found.count += 1
         found.size = found.size or (picture.width, picture.height)
-        if not look.labels:
-            found.score = max(found.score, look.score)
-        check = judge.look_again(look)
-        for hit in look.hits():
-            checked = check(hit)
-            upheld = checked >= hit.threshold
-            found.score = max(found.score, hit.score if upheld else checked)
-            if upheld:
-                found.objects.append(judge.report(hit.label, hit.score, hit.box, page=page))
+        objects: list[FoundObject] = []
+        for judge in judges:
+            if judge.flags or objects:
+                score, seen = _judge(picture, page, judge)
+                found.score = max(found.score, score * judge.flags)
+                objects += seen
+        found.objects += objects
     found.objects.sort(key=lambda item: (-item.severity, -item.score))
     return found
+
+
+def _judge(picture: Picture, page: int, judge: Judge) -> tuple[float, list[FoundObject]]:
+    look = judge.look(picture)
+    check, score, objects = judge.look_again(look), 0.0 if look.labels else look.score, []
+    for hit in look.hits():
+        checked = check(hit)
+        upheld = checked >= hit.threshold
+        score = max(score, hit.score if upheld else checked)
+        if upheld:
+            objects.append(judge.report(hit.label, hit.score, hit.box, page=page))
+    return float(judge.shown(score)), objects

@@ -1,37 +1,71 @@
-"""Looks through a whole track, sharing its stretches among threads."""
+"""Decodes a track once for any number of watchers, sharing its stretches among threads."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from threading import Event
+from typing import Any, Protocol
 
 from figleaf.media.contents import Track
 from figleaf.media.faults import CannotSplit
-from figleaf.media.sampling import Frame, Sampling
-from figleaf.scanning.judge import Judge
-from figleaf.scanning.looking import look_through
-from figleaf.scanning.record import Record
+from figleaf.media.sampling import Focus, Frame, Sampling
 
 
-def scan_track(track: Track, sampling: Sampling, judge: Judge, threads: int) -> Record:
-    """The stretches depend on the file alone, so the result is the same at any thread count."""
+class Watcher(Protocol):
+    """Of one stretch."""
+
+    @property
+    def is_sharp(self) -> bool:
+        """Whether it needs the very frames that are on screen at the coming ticks."""
+
+    def add(self, frame: Frame) -> object: ...
+
+    def finish(self) -> Any:
+        """Its record, which `extend` joins with that of the next stretch."""
+
+
+def watch_track(
+    track: Track, sampling: Sampling, watchers: Sequence[Callable[[], Watcher]], threads: int
+) -> list[Any]:
+    """Each one's record. The stretches depend on the file alone, so these are the same at any
+    number of threads."""
     try:
-        record = _scan(track, sampling, judge, threads, split=True)
+        records = _watch(track, sampling, watchers, threads, split=True)
     except CannotSplit:
-        record = _scan(track, sampling, judge, threads, split=False)
+        records = _watch(track, sampling, watchers, threads, split=False)
     track.finish()
-    return record
+    return records
 
 
-def _scan(track: Track, sampling: Sampling, judge: Judge, threads: int, split: bool) -> Record:
-    record = Record(judge)
-    pending: deque[Future[Record]] = deque()
+def _watch(
+    track: Track,
+    sampling: Sampling,
+    watchers: Sequence[Callable[[], Watcher]],
+    threads: int,
+    split: bool,
+) -> list[Any]:
+    records = [begin().finish() for begin in watchers]
+    pending: deque[Future[list[Any]]] = deque()
     abandoned = Event()
+
+    def watch(frames: Iterable[Frame], focus: Focus) -> list[Any]:
+        watching = [begin() for begin in watchers]
+        for frame in frames:
+            if abandoned.is_set():
+                break
+            for watcher in watching:
+                watcher.add(frame)
+            focus.is_sharp = any(watcher.is_sharp for watcher in watching)
+        return [watcher.finish() for watcher in watching]
+
+    def join(latest: list[Any]) -> None:
+        for record, later in zip(records, latest, strict=True):
+            record.extend(later)
 
     def collect(leaving: int) -> None:
         while len(pending) > leaving:
-            record.extend(pending.popleft().result())
+            join(pending.popleft().result())
 
     with (
         closing(track.stretches(sampling, split)) as stretches,
@@ -42,20 +76,12 @@ def _scan(track: Track, sampling: Sampling, judge: Judge, threads: int, split: b
                 if min(most_at_once, threads) > 1:
                     # Where memory allows, one more waits for the next thread that comes free.
                     collect(leaving=threads if most_at_once > threads else most_at_once - 1)
-                    wanted = _until(abandoned, frames)
-                    pending.append(pool.submit(look_through, wanted, focus, sampling, judge))
+                    pending.append(pool.submit(watch, frames, focus))
                 else:
-                    latest = look_through(frames, focus, sampling, judge)
+                    latest = watch(frames, focus)
                     collect(leaving=0)
-                    record.extend(latest)
+                    join(latest)
             collect(leaving=0)
         finally:
             abandoned.set()
-    return record
-
-
-def _until(abandoned: Event, frames: Iterable[Frame]) -> Iterator[Frame]:
-    for frame in frames:
-        if abandoned.is_set():
-            return
-        yield frame
+    return records

@@ -2,14 +2,35 @@
 
 import os
 from collections import Counter
+from contextlib import closing
+from itertools import chain
 
-from figleaf.media.archives.members import IN_MEMORY_BYTES, Member, Members, path_part
+from figleaf.media.archives.members import IN_MEMORY_BYTES, Allowance, Member, Members, path_part
+from figleaf.media.archives.opening import container_in
 from figleaf.media.faults import NotMedia, Unreadable, describe
 from figleaf.results import Status
 from figleaf.scanning.clerk import Clerk
 from figleaf.scanning.items import Item
 
 _MEMBERS_AT_ONCE = 32
+
+
+def find_member(outer: Item, path: str) -> Item:
+    """Of a file on disk, by the rest of its path, such as !/b.jpg. `outer` is closed."""
+    if outer.file is None:
+        return outer
+    if not outer.depth:
+        outer.path = ""
+        outer.allowance = Allowance(outer.file.seek(0, os.SEEK_END), lambda _: None, only=path)
+    with closing(outer):
+        if (container := container_in(outer.file, outer.member.name)) and outer.allowance:
+            unpacking = Unpacking(outer, container.members(outer.file, outer.allowance), Clerk())
+            for item in chain.from_iterable(iter(unpacking.next_group, [])):
+                if item.path == path:
+                    return item
+                if path.startswith(f"{item.path}!/"):
+                    return find_member(item, path)
+    return Item(path, Member(path, Unreadable("it is not in its container", "other")))
 
 
 class Unpacking:

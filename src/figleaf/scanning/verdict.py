@@ -1,5 +1,7 @@
 """Adds up what was found in a file, and what was lost, to its result."""
 
+import math
+
 import numpy as np
 
 from figleaf.media.contents import Losses, Track
@@ -10,6 +12,7 @@ from figleaf.scanning.record import Record
 from figleaf.scanning.stills import StillFindings
 from figleaf.scanning.text.tally import TextFindings
 from figleaf.scanning.text.verdict import Fields, worst_of
+from figleaf.settings import FULL_RATE, Purpose
 from figleaf.timeline.grouping import merge
 from figleaf.timeline.scoring import rank_score
 
@@ -30,27 +33,35 @@ def image_verdict(stills: StillFindings, losses: Losses) -> Fields:
 
 
 def video_verdict(
-    tracks: list[tuple[Record, Track]],
+    tracks: list[tuple[list[Record], Track]],
     stills: StillFindings,
     subtitles: list[TextFindings],
     losses: Losses,
     policy: Policy,
+    purpose: Purpose,
 ) -> Fields:
-    seen = [(record, track) for record, track in tracks if record.looks]
-    if len(seen) < len(tracks):
-        losses.add("no frame could be decoded" if not seen else "a video track gave no frame")
-    if not seen:
-        raise Unreadable("; ".join(losses.reasons), "video")
+    """Each track has a record for each model. The findings are the union of theirs."""
+    seen: list[tuple[Record, Track]] = []
     segments: list[Segment] = []
     glimpses: list[Segment] = []
     share = score = 0.0
-    for record, track in seen:
-        found, glimpsed = record.findings(track.end, tracks.index((record, track)))
-        segments += found
-        glimpses += glimpsed
-        seconds = sum(segment.end - segment.start for segment in found)
+    for number, (all_records, track) in enumerate(tracks):
+        finders = [record for record in all_records if record.scorer.finds_objects]
+        spans = []
+        for record in (record for record in all_records if record.scorer.flags and record.looks):
+            found, glimpsed = record.findings(track.end, number, finders)
+            seen.append((record, track))
+            segments += found
+            glimpses += glimpsed
+            spans += [(segment.start, segment.end) for segment in found]
+            peak = float(record.scorer.shown(record.timeline.peak_score()))
+            score = max(score, peak, *(segment.score for segment in found))
+        seconds = sum(end - start for start, end in merge(spans))
         share = max(share, min(1.0, seconds / max(round(track.end, 3), 0.001)))
-        score = max(score, record.timeline.peak_score(), *(segment.score for segment in found))
+    if len({id(track) for _, track in seen}) < len(tracks):
+        losses.add("no frame could be decoded" if not seen else "a video track gave no frame")
+    if not seen:
+        raise Unreadable("; ".join(losses.reasons), "video")
     passages = [passage for text in subtitles for passage in text.passages]
     score = max(score, stills.score, *(text.score or 0.0 for text in subtitles))
     flagged = bool(stills.objects or passages) or (bool(segments) and policy.flags(round(share, 6)))
@@ -58,25 +69,34 @@ def video_verdict(
     findings += [worst_of(passages)] if passages else []
     records = [record for record, _ in seen]
     duration = max(track.duration for _, track in seen)
-    cells = max(1, min(_MOST_CELLS, round(duration * _CELLS_A_SECOND)))
-    profiles = [record.timeline.profile(max(duration, 0.001), cells) for record in records]
     return {
         "kind": "video",
         "width": records[0].size[0],
         "height": records[0].size[1],
         "duration": round(duration, 3),
-        "timeline": np.max(profiles, axis=0).round(2).tolist(),
+        "timeline": _timeline(records, max(duration, 0.001), purpose),
         "flagged_share": round(share, 4),
         "segments": sorted(segments, key=lambda segment: segment.start),
         "glimpses": sorted(glimpses, key=lambda glimpse: glimpse.start),
         "passages": passages,
         "near_misses": [passage for text in subtitles for passage in text.near_misses],
         "coverage": Coverage(
-            frames=sum(record.looks for record in records),
+            frames=sum(max(record.looks for record in each) for each, _ in tracks),
             longest_gap=round(max(record.longest_gap(track.end) for record, track in seen), 3),
         ),
         **_judgement(flagged, score, findings, stills, losses),
     }
+
+
+def _timeline(records: list[Record], duration: float, purpose: Purpose) -> list[float]:
+    if purpose is Purpose.MEASURE:
+        ticks = np.arange(math.ceil(duration * FULL_RATE - 0.01) or 1) / FULL_RATE
+        each, digits = [record.timeline.at(ticks) for record in records], 4
+    else:
+        cells = max(1, min(_MOST_CELLS, round(duration * _CELLS_A_SECOND)))
+        each, digits = [record.timeline.profile(duration, cells) for record in records], 2
+    shown = [record.scorer.shown(scores) for record, scores in zip(records, each, strict=True)]
+    return list(np.max(shown, axis=0).round(digits).tolist())
 
 
 def _judgement(

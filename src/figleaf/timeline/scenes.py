@@ -2,6 +2,7 @@
 
 from array import array
 from bisect import bisect_right
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -100,13 +101,15 @@ class Timeline:
     def _looks_in(self, span: Span) -> Looks:
         return self._looks(within(self._looks().starts, span))
 
-    def segments(self, duration: float) -> list[Span]:
+    def segments(
+        self, duration: float, longest_gap: float = LONGEST_GAP, least_share: float = LEAST_SHARE
+    ) -> list[Span]:
         scenes = [
             (run.start, run.end)
             for run in self._runs
             if run.is_scene or self._fills_most_of(run, duration)
         ]
-        return merge(scenes, LONGEST_GAP, LEAST_SHARE)
+        return merge(scenes, longest_gap, least_share)
 
     def _fills_most_of(self, run: Run, duration: float) -> bool:
         if run.end - run.start <= duration / 2:
@@ -124,12 +127,14 @@ class Timeline:
         spans = zip(looks.starts[upheld].tolist(), looks.ends[upheld].tolist(), strict=True)
         return merge(spans, FLICKER)
 
-    def scores(self, span: Span) -> tuple[float, float]:
+    def scores(
+        self, span: Span, shown: Callable[[Series], Series] = lambda scores: scores
+    ) -> tuple[float, float]:
         """The mean score of a segment's hits, and its rank score."""
         looks = self._looks_in(span)
         seconds = looks.ends - looks.starts
-        mean = np.average(looks.scores, weights=seconds * looks.hits)
-        return float(mean), rank_score(looks.scores, seconds)
+        mean = np.average(shown(looks.scores), weights=seconds * looks.hits)
+        return float(mean), rank_score(shown(looks.scores), seconds)
 
     def peak_score(self) -> float:
         """The highest that the evidence stays for a second."""
@@ -149,3 +154,8 @@ class Timeline:
             between = peaks[first[long] : last[long]]
             np.maximum(between, looks.evidence[long], out=between)
         return peaks
+
+    def at(self, times: Series) -> Series:
+        """The evidence of the look that stands for each time."""
+        looks = self._looks()
+        return looks.evidence.take((np.searchsorted(looks.starts, times + 1e-3) - 1).clip(min=0))

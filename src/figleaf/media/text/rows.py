@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from figleaf.errors import SetupError
+from figleaf.errors import NoSuchColumn, SetupError
 from figleaf.media.faults import MAX_ROW_CHARACTERS
 
 TOO_LONG = f"is longer than the limit of {MAX_ROW_CHARACTERS:,} characters"
@@ -38,7 +38,7 @@ def find_column(name: str, header: Iterable[str]) -> list[int]:
 
 def no_such_column(name: str, header: list[str]) -> SetupError:
     names = ", ".join(repr(found[:40]) for found in header[:_NAMES_SHOWN])
-    return SetupError(f"there is no column {name!r}; the columns are {names or 'absent'}")
+    return NoSuchColumn(f"there is no column {name!r}; the columns are {names or 'absent'}", name)
 
 
 def _plain(name: str) -> str:

@@ -10,7 +10,7 @@ from io import BufferedReader
 from pathlib import Path
 from typing import cast
 
-from figleaf.errors import SetupError
+from figleaf.errors import NoSuchColumn, SetupError
 from figleaf.media.faults import MAX_ROW_CHARACTERS, describe
 from figleaf.media.text.decoding import decode, looks_like_text
 from figleaf.media.text.delimited import read_delimited
@@ -37,6 +37,8 @@ def read_rows(path: str, columns: Columns | None) -> Iterator[list[Row]]:
                 stream = gzip.GzipFile(fileobj=file)
             lines = Lines(decode(stream))
             yield from _batches(_rows(lines, columns), lines, len(columns.names) if columns else 1)
+        except NoSuchColumn as absent:
+            raise NoSuchColumn(f"{path}: {absent}", absent.name) from None
         except (OSError, EOFError, zlib.error, SetupError) as error:
             raise SetupError(f"{path}: {describe(error)}") from None
 

@@ -1,39 +1,34 @@
 """A text model's folder, and what its `model.json` says."""
 
-import hashlib
+import gzip
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field
 
-from figleaf.errors import SetupError
+from figleaf.models.card_files import (
+    CARD,
+    FORMAT_VERSION,
+    Calibration,
+    Section,
+    digest_of,
+    read_card,
+)
 
 DEFAULT_FOLDER = Path(__file__).with_name("default")
-FORMAT_VERSION = 1
-CARD, CLASSIFIER, TERMS = "model.json", "classifier.onnx", "terms.txt.gz"
+CLASSIFIER, TERMS = "classifier.onnx", "terms.txt.gz"
 ENCODER, TOKENIZER = "encoder.onnx", "tokenizer.json"
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True, allow_inf_nan=False)
-
-
-class Calibration(_Section):
-    """Turns the classifier's output into log-odds."""
-
-    slope: float
-    intercept: float
-
-
-class WordEncoder(_Section):
+class WordEncoder(Section):
     kind: Literal["words"] = "words"
     language: str
     lemmatise: bool
     stop_words: list[str] = []
 
 
-class SentenceEncoder(_Section):
+class SentenceEncoder(Section):
     kind: Literal["sentences"] = "sentences"
     source: str
     languages: Annotated[list[str], Field(min_length=1)]
@@ -41,7 +36,7 @@ class SentenceEncoder(_Section):
     most_tokens: Annotated[int, Field(ge=16)]
 
 
-class TextCard(_Section):
+class TextCard(Section):
     format_version: int = FORMAT_VERSION
     kind: Literal["text"] = "text"
     name: str
@@ -52,10 +47,6 @@ class TextCard(_Section):
     training: dict[str, Any]
 
 
-class _Version(BaseModel):
-    format_version: int
-
-
 @dataclass(frozen=True)
 class TextFolder:
     path: Path
@@ -63,23 +54,15 @@ class TextFolder:
 
     @classmethod
     def open(cls, path: Path) -> Self:
-        try:
-            data = (path / CARD).read_bytes()
-            if (version := _Version.model_validate_json(data).format_version) > FORMAT_VERSION:
-                raise SetupError(f"{path / CARD} has format {version}, which needs a newer figleaf")
-            return cls(path, TextCard.model_validate_json(data))
-        except OSError as error:
-            raise SetupError(f"{path} is not a model folder: {CARD}: {error.strerror}") from None
-        except ValidationError as error:
-            first = error.errors()[0]
-            cause = ": ".join([*map(str, first["loc"]), first["msg"]])
-            raise SetupError(f"cannot load {path / CARD}: {cause}") from None
+        return cls(path, read_card(path, TextCard))
+
+    def files(self) -> list[Path]:
+        own = (TERMS,) if self.card.encoder.kind == "words" else (ENCODER, TOKENIZER)
+        return [self.path / name for name in (CLASSIFIER, *own)]
 
     def sha256(self) -> str:
-        """Of the card and the files that it needs."""
-        own = (TERMS,) if self.card.encoder.kind == "words" else (ENCODER, TOKENIZER)
-        digest = hashlib.sha256()
-        for name in (CARD, CLASSIFIER, *own):
-            with (self.path / name).open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-        return digest.hexdigest()
+        return digest_of([self.path / CARD, *self.files()])
+
+
+def write_terms(terms: list[str], folder: Path) -> None:
+    (folder / TERMS).write_bytes(gzip.compress("\n".join(terms).encode(), mtime=0))

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from figleaf.models.onnx_session import loading, open_session
+from figleaf.models.card_files import loading
+from figleaf.models.onnx_session import open_session
 from figleaf.models.text.bags import MOST_TEXTS, similar_lengths
 from figleaf.models.text.card import CLASSIFIER, ENCODER, TOKENIZER, SentenceEncoder, TextFolder
 from figleaf.models.text.languages import doubt_language

@@ -8,7 +8,8 @@ import numpy as np
 import simplemma
 from numpy.typing import NDArray
 
-from figleaf.models.onnx_session import loading, open_session
+from figleaf.models.card_files import loading
+from figleaf.models.onnx_session import open_session
 from figleaf.models.text.bags import Vocabulary
 from figleaf.models.text.card import CLASSIFIER, TERMS, TextFolder, WordEncoder
 from figleaf.models.text.languages import UNKNOWN_WORDS, doubt_language, require_dictionary

@@ -1,27 +1,22 @@
 """Judges text, passage by passage."""
 
 import math
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache, partial
 from itertools import compress
 
-from figleaf.errors import SetupError
 from figleaf.media.text.passages import Excerpt, cut, is_one_passage
-from figleaf.models.cards import default_detector
-from figleaf.models.text.card import DEFAULT_FOLDER, TextFolder
+from figleaf.models.lineup import Lineup
 from figleaf.models.text.languages import UNKNOWN_WORDS, UNSURE
 from figleaf.models.text.loading import load_text_model
 from figleaf.models.text.reading import Reading, TextModel
 from figleaf.policy import Policy
 from figleaf.results import ModelId, Passage, Provenance, Result
-from figleaf.scanning.fingerprint import model_paths
+from figleaf.scanning.labels import text_policy
 from figleaf.scanning.text.tally import Tally, TextFindings, probability
 from figleaf.scanning.text.verdict import text_verdict
 from figleaf.settings import TEXT_LABEL, Effort
 from figleaf.version import __version__
-
-ModelRef = str | os.PathLike[str]
 
 _CHARACTERS_AT_ONCE = 1 << 17
 _TEXTS_AT_ONCE = 2048
@@ -29,25 +24,16 @@ _FEW_WORDS = 20
 
 
 class TextJudge:
-    def __init__(
-        self,
-        policy: Policy,
-        model: ModelRef | Sequence[ModelRef] | None = None,
-        effort: Effort = Effort.STANDARD,
-    ) -> None:
-        named = model_paths(model)
-        if len(named) > 1:
-            raise SetupError(f"one text model can be used at a time, and {len(named)} are named")
-        self._folder = TextFolder.open(named[0] if named else DEFAULT_FOLDER)
-        card, self._effort = self._folder.card, effort
-        self._policy = policy.for_model(
-            [TEXT_LABEL], {TEXT_LABEL: card.severity}, card.threshold, default_detector().labels
-        )
+    def __init__(self, policy: Policy, lineup: Lineup, effort: Effort = Effort.STANDARD) -> None:
+        self._folder, self._effort = lineup.text, effort
+        self._policy = text_policy(lineup, policy)
         self._severity = (self._policy.severity or {})[TEXT_LABEL]
         threshold = self._policy.thresholds[TEXT_LABEL]
         self._limit = math.log(threshold / (1 - threshold)) if threshold < 1 else math.inf
         self._clean = lru_cache(20_000)(self._clean_result)
-        if named:  # its faults must show before any scanning; the shipped one can wait
+        if (
+            lineup.is_text_named
+        ):  # its faults must show before any scanning; the shipped one can wait
             self._model = load_text_model(self._folder)
 
     @cached_property

@@ -1,0 +1,36 @@
+"""What kind of thing a file is and how long it plays, without decoding a video."""
+
+from collections import deque
+from typing import BinaryIO, NamedTuple
+
+from figleaf.media.faults import MediaKind, Unreadable
+from figleaf.media.image.animation import Animation
+from figleaf.media.opening import open_file
+from figleaf.media.video.playback import Playback
+
+
+class Probe(NamedTuple):
+    kind: MediaKind
+    duration: float = 0.0
+    text: str = ""
+
+
+def probe(file: BinaryIO, suffix: str) -> Probe:
+    """Raises `NotMedia`, `Unreadable` or `OSError`."""
+    contents = open_file(file, suffix, lambda _: None)
+    if contents.is_text:
+        passages = [excerpt.text for script in contents.scripts for excerpt in script.excerpts]
+        return Probe("text", text="\n\n".join(passages))
+    if not contents.tracks:
+        return Probe("image")
+    if isinstance(track := contents.tracks[0], Animation):
+        deque(track.shown(), 0)
+        duration, losses = track.end, contents.losses
+    else:
+        with Playback(file, suffix) as playback:
+            deque(playback.demuxer.packets(lambda: None), 0)
+            duration = max(playback.demuxer.check_ending(), playback.demuxer.playing_time())
+            losses = playback.losses
+    if losses.reasons:
+        raise Unreadable(losses.reasons[0], "video")
+    return Probe("video", duration)

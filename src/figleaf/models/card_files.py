@@ -1,0 +1,107 @@
+"""What every model folder has: a `model.json`, and the hashes of what it was trained on."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from figleaf.errors import SetupError
+
+FORMAT_VERSION = 1
+CARD = "model.json"
+TRAINED_ON, CALIBRATED_ON = "trained_on.txt", "calibrated_on.txt"
+_MOST_CARD_BYTES = 16 << 20
+
+Card = TypeVar("Card", bound=BaseModel)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True, allow_inf_nan=False)
+
+
+class Calibration(Section):
+    """Turns a model's own log-odds into true ones."""
+
+    slope: float
+    intercept: float
+
+
+class _Version(Section):
+    format_version: int
+
+
+class Kind(Section):
+    kind: Literal["text", "classifier", "detector", "temporal"] = "text"
+
+
+def read_card(folder: Path, shape: type[Card]) -> Card:
+    path = folder / CARD
+    try:
+        if path.stat().st_size > _MOST_CARD_BYTES:
+            raise SetupError(f"cannot load {path}: it is larger than the limit of 16 MB")
+        text = read_settings(path)
+        if (version := _Version.model_validate_json(text).format_version) > FORMAT_VERSION:
+            raise SetupError(f"{path} has format {version}, which needs a newer figleaf")
+        return shape.model_validate_json(text)
+    except OSError as error:
+        raise SetupError(f"{folder} is not a model folder: {CARD}: {error.strerror}") from None
+    except ValidationError as error:
+        raise SetupError(f"cannot load {path}: {first_fault(error)}") from None
+
+
+@contextmanager
+def loading(path: Path) -> Iterator[Path]:
+    """Turns a model file's faults into one plain message."""
+    try:
+        yield path
+    except SetupError:
+        raise
+    except Exception as error:  # the libraries have no common base for their errors
+        cause = first_fault(error) if isinstance(error, ValidationError) else str(error)
+        cause = (
+            f"it lacks {cause}"
+            if isinstance(error, KeyError)
+            else getattr(error, "strerror", cause)
+        )
+        # OpenVINO puts the places in its own source before the cause.
+        cause = re.sub(r"(Exception from|Check '.*' failed at) \S+:\d+:", "", cause or "")
+        raise SetupError(f"cannot load {path}: {' '.join(cause.split())[:400]}") from error
+
+
+def read_settings(path: Path) -> str:
+    """A file that someone may have edited, in whichever Unicode their editor saves."""
+    data = path.read_bytes()
+    return data.decode(json.detect_encoding(data), "replace")
+
+
+def first_fault(error: ValidationError) -> str:
+    first = error.errors()[0]
+    return ": ".join([*map(str, first["loc"]), first["msg"].removeprefix("Value error, ")])
+
+
+def write_card(card: BaseModel, folder: Path) -> None:
+    (folder / CARD).write_text(card.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+
+def digest_of(paths: Iterable[Path], start: bytes = b"") -> str:
+    digest = hashlib.sha256(start)
+    try:
+        for path in paths:
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+    except OSError as error:
+        raise SetupError(f"cannot load {error.filename}: {error.strerror}") from None
+    return digest.hexdigest()
+
+
+def read_keys(path: Path) -> set[str]:
+    return set(path.read_text("ascii", "replace").split()) if path.is_file() else set()
+
+
+def write_keys(path: Path, keys: Iterable[str]) -> None:
+    path.write_text("".join(f"{key}\n" for key in sorted(set(keys))), "ascii")

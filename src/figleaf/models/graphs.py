@@ -1,0 +1,50 @@
+"""Runs any ONNX network with one input, in 32-bit numbers, on the runtime that was chosen."""
+
+import importlib.util
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from figleaf.errors import SetupError
+from figleaf.models.card_files import loading
+from figleaf.models.network import Floats
+from figleaf.settings import Runtime
+
+Graph = Callable[[Floats], Floats]
+"""May be called from any thread, and runs on that one."""
+
+
+class Engine:
+    """What was asked for is never quietly replaced."""
+
+    def __init__(self, device: str, runtime: Runtime) -> None:
+        if (named := re.fullmatch(r"cpu|cuda(?::(\d+))?", device)) is None:
+            raise SetupError(f"unknown device {device!r}: use cpu, cuda or cuda:N")
+        self.gpu = None if device == "cpu" else int(named[1] or 0)
+        openvino_fits = self.gpu is None and importlib.util.find_spec("openvino") is not None
+        if runtime is Runtime.OPENVINO and not openvino_fits:
+            raise SetupError(f"runtime openvino is not available for device {device}")
+        is_openvino = openvino_fits and runtime is not Runtime.ONNXRUNTIME
+        self.runtime = "openvino" if is_openvino else "onnxruntime"
+
+    def load(self, path: Path, shape: tuple[int, ...], output: str | None = None) -> Graph:
+        """Gives the output of that name, or the first."""
+        with loading(path):
+            path.stat()
+            if self.runtime == "openvino":
+                from figleaf.models.openvino_network import openvino_graph
+
+                run = openvino_graph(path, shape, output)
+            else:
+                from figleaf.models.onnx_network import onnx_graph
+
+                run = onnx_graph(path, self.gpu, output)
+
+        def checked(values: Floats) -> Floats:
+            if not np.isfinite(result := run(values)).all():  # which would compare as clean
+                raise ValueError(f"{path.name} gave values that are no numbers")
+            return result
+
+        return checked

@@ -1,0 +1,1 @@
+"""Models of pictures other than the default detector."""

@@ -1,0 +1,113 @@
+"""Cards for other people's models, from their own configuration and from nothing else."""
+
+import ast
+import json
+from pathlib import Path
+from typing import Any
+
+from figleaf.errors import SetupError
+from figleaf.models.card_files import CARD, read_settings
+from figleaf.models.cards import default_detector
+from figleaf.models.visual.card import Preprocessing, VisualCard, evident_severities
+
+CONFIG, PROCESSOR = "config.json", "preprocessor_config.json"
+_PILLOW_FILTERS = ("nearest", "lanczos", "bilinear", "bicubic", "box", "hamming")
+_CONVNEXT_STRETCHES_FROM = 384
+
+
+def onnx_card(folder: Path, network: Path, name: str) -> VisualCard:
+    import onnx
+
+    model = onnx.load(network, load_external_data=False)
+    notes = {entry.key: entry.value for entry in model.metadata_props}
+    fields: dict[str, Any] = {"name": name, "network": network.relative_to(folder).as_posix()}
+    if not model.graph.input:
+        raise ValueError("it holds no network")
+    if {"names", "imgsz"} <= notes.keys():
+        return _ultralytics_card(notes, fields)
+    # Only this exporter's graphs are known to leave all preprocessing to the processor.
+    if model.graph.input[0].name == "pixel_values" and (folder / PROCESSOR).exists():
+        config, processor = (json.loads(read_settings(folder / it)) for it in (CONFIG, PROCESSOR))
+        return transformers_card(config, processor, **fields)
+    shape = [side.dim_value or "?" for side in model.graph.input[0].type.tensor_type.shape.dim]
+    raise SetupError(
+        f"{network} does not say what its labels are or how pictures are prepared for it (it takes "
+        f"{' x '.join(map(str, shape))}). Put a {CARD} beside it, as in docs/models.md, "
+        "and name that folder"
+    )
+
+
+def transformers_card(
+    config: dict[str, Any], processor: dict[str, Any], **fields: Any
+) -> VisualCard:
+    if not any("ImageClassification" in name for name in config.get("architectures") or ()):
+        raise ValueError("it is not an image classifier")
+    named = {int(number): label for number, label in config["id2label"].items()}
+    labels = [named[number] for number in range(len(named))]
+    is_independent = config.get("problem_type") == "multi_label_classification" or len(labels) == 1
+    return VisualCard(
+        kind="classifier",
+        labels=labels,
+        severities=evident_severities(labels),
+        preprocessing=_preprocessing(processor),
+        outputs="independent logits" if is_independent else "logits",
+        **fields,
+    )
+
+
+def _preprocessing(processor: dict[str, Any]) -> Preprocessing:
+    resized, is_by_shorter = _sides(processor["size"])
+    size = resized
+    if processor.get("do_center_crop"):
+        size = _sides(processor["crop_size"])[0]
+        is_by_shorter |= isinstance(processor["size"], int) and "CLIP" in str(processor)
+    elif share := processor.get("crop_pct"):
+        is_by_shorter = size[0] < _CONVNEXT_STRETCHES_FROM
+        resized = (int(size[0] / share), int(size[1] / share)) if is_by_shorter else size
+    elif is_by_shorter:
+        raise ValueError("its processor gives pictures of no fixed size")
+    is_normalised = processor.get("do_normalize", "image_mean" in processor)
+    return Preprocessing(
+        size=size,
+        resize="shorter" if is_by_shorter else "stretch",
+        resized=resized,
+        interpolation=_PILLOW_FILTERS[int(processor.get("resample", 2))],  # type: ignore[arg-type]
+        scale=processor.get("rescale_factor", 1 / 255) if processor.get("do_rescale", True) else 1,
+        mean=processor["image_mean"] if is_normalised else (0, 0, 0),
+        std=processor["image_std"] if is_normalised else (1, 1, 1),
+        channels="BGR" if processor.get("do_flip_channel_order") else "RGB",
+    )
+
+
+def _sides(size: Any) -> tuple[tuple[int, int], bool]:
+    """Height and width, and whether only the shorter side is meant."""
+    if isinstance(size, int):
+        return (size, size), False
+    if shorter := size.get("shortest_edge"):
+        return (shorter, shorter), True
+    return (size["height"], size["width"]), False
+
+
+def _ultralytics_card(notes: dict[str, str], fields: dict[str, Any]) -> VisualCard:
+    named, (height, width) = (ast.literal_eval(notes[key]) for key in ("names", "imgsz"))
+    labels, task = [str(named[n]) for n in range(len(named))], notes.get("task", "detect")
+    if task == "classify":
+        return VisualCard(
+            kind="classifier",
+            labels=labels,
+            severities=evident_severities(labels),
+            preprocessing=Preprocessing(size=(height, width), resize="shorter"),
+            outputs="probabilities",
+            **fields,
+        )
+    if task not in ("detect", "segment", "pose"):
+        raise ValueError(f"Ultralytics' task {task!r} is not supported")
+    default = default_detector()
+    return VisualCard(
+        kind="detector",
+        labels=labels,
+        severities=dict(default.severity) if set(labels) == set(default.labels) else {},
+        threshold=default.threshold,
+        preprocessing=Preprocessing(size=(height, width), resize="longer"),
+        **fields,
+    )

@@ -1,0 +1,57 @@
+"""Looks at one picture with a whole-picture classifier."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from figleaf.media.fitting import fitted
+from figleaf.media.picture import Picture, Pixels
+from figleaf.media.views import View, view_of
+from figleaf.models.visual.card import Preprocessing, VisualModel
+from figleaf.models.visual.classifier import Classifier
+from figleaf.policy import Policy
+from figleaf.scanning.judge import Hit, Judge, Look
+from figleaf.settings import Purpose
+
+_DETAIL = 4.0  # up to here, pictures reach the network exactly as through its own library
+_THUMBNAIL_SIDE = 64
+
+
+def prepared(picture: Picture, steps: Preprocessing, detail: float = _DETAIL) -> Pixels:
+    fill = tuple(round(mean / steps.scale) for mean in steps.mean)
+    return fitted(picture, steps, detail, fill)
+
+
+def thumbnail(picture: Picture) -> View:
+    """For finding cuts."""
+    return view_of(picture, picture.whole, _THUMBNAIL_SIDE / max(picture.width, picture.height))
+
+
+class ClassifierJudge(Judge):
+    """Its one object is the whole picture."""
+
+    def __init__(
+        self, classifier: Classifier, model: VisualModel, policy: Policy, purpose: Purpose
+    ) -> None:
+        super().__init__(model, policy, purpose)
+        self._classifier = classifier
+
+    def look(self, picture: Picture) -> Look:
+        classifier = self._classifier
+        scores = classifier.probabilities(prepared(picture, classifier.steps)) * self._counts
+        if classifier.is_exclusive:  # the labels that count share their probability out
+            label, score = (
+                int(np.where(self._counts, scores, -1).argmax()),
+                min(1.0, float(scores.sum())),
+            )
+        else:
+            label = int(np.where(self._counts, scores / self._limits, -1).argmax())
+            score = float(scores[label])
+        threshold = float(self._limits[label])
+        hits = [Hit(label, score, threshold, np.array(picture.whole, np.float32), 0, scores[:0])]
+        hits *= score >= threshold
+        labels = {hit.label: (score, threshold) for hit in hits}
+        return Look(picture, [thumbnail(picture)], score, threshold, labels, lambda: hits)
+
+    def look_again(self, look: Look) -> Callable[[Hit], float]:
+        return lambda hit: hit.score

@@ -1,0 +1,122 @@
+"""The models of pictures that a scanner holds, each under its part of the policy."""
+
+import hashlib
+import math
+import re
+from collections.abc import Callable
+from functools import partial
+
+from figleaf.errors import SetupError
+from figleaf.media.contents import Track
+from figleaf.media.sampling import Sampling
+from figleaf.models.detector import Detector
+from figleaf.models.graphs import Engine
+from figleaf.models.lineup import Lineup
+from figleaf.models.runtimes import load_network
+from figleaf.models.visual.card import VisualModel
+from figleaf.models.visual.classifier import Classifier
+from figleaf.models.visual.temporal import Temporal
+from figleaf.models.visual.ultralytics import UltralyticsNetwork, detector_card
+from figleaf.policy import Policy
+from figleaf.scanning.classifying import ClassifierJudge
+from figleaf.scanning.detecting import DetectorJudge
+from figleaf.scanning.judge import Judge
+from figleaf.scanning.labels import policy_for
+from figleaf.scanning.looking import Looking
+from figleaf.scanning.record import Record
+from figleaf.scanning.scorer import Scorer
+from figleaf.scanning.sequencing import SequenceRecord, TemporalJudge
+from figleaf.scanning.tracks import Watcher, watch_track
+from figleaf.settings import Effort, Precision, Purpose
+
+_STANDARD_STRIDE = 4  # three of the twelve ticks a second
+_TOY = re.compile(r"toy|dildo|vibrator", re.IGNORECASE)
+_ACTIVITY = 4  # its severity
+
+
+class Panel:
+    def __init__(
+        self,
+        lineup: Lineup,
+        policy: Policy,
+        engine: Engine,
+        precision: Precision,
+        threads: int,
+        purpose: Purpose,
+    ) -> None:
+        self._engine, self._precision, self._threads = engine, precision, threads
+        self.precision = "f32"
+        policies = [policy_for(model, lineup, policy) for model in lineup.visual]
+        self.scorers = [
+            self._load(*pair, purpose) for pair in zip(lineup.visual, policies, strict=True)
+        ]
+        self._named = len(lineup.named)
+
+    def _load(self, model: VisualModel, policy: Policy, purpose: Purpose) -> Scorer:
+        if model.card.kind == "classifier":
+            return ClassifierJudge(Classifier(model, self._engine), model, policy, purpose)
+        if model.card.kind == "temporal":
+            return TemporalJudge(Temporal(model, self._engine), model, policy, purpose)
+        card = detector_card(model)
+        if not model.is_default:
+            return DetectorJudge(
+                Detector(card, UltralyticsNetwork(model, self._engine)), model, policy, purpose
+            )
+        network = load_network(card, self._engine, self._precision, self._threads)
+        self.precision = network.precision
+        return DetectorJudge(Detector(card, network), model, policy, purpose)
+
+    def leave_to_the_named(self) -> None:
+        """The default detector then only names the objects in what they flag."""
+        if not self._named:
+            raise SetupError("alone needs a model of pictures to be named")
+        for scorer in self.scorers[self._named :]:
+            scorer.flags = False
+
+    @property
+    def judges(self) -> list[Judge]:
+        """Those that can judge a still picture."""
+        return [scorer for scorer in self.scorers if isinstance(scorer, Judge)]
+
+    def sampling(self, effort: Effort, rate: float) -> Sampling:
+        """A temporal model gets its own rate at any effort."""
+        temporal = [
+            it.temporal.sequence.rate for it in self.scorers if isinstance(it, TemporalJudge)
+        ]
+        for own in temporal:
+            if not math.isinf(rate) and rate % own:
+                raise SetupError(
+                    f"a temporal model needs {own:g} frames a second, or a multiple of that"
+                )
+        if effort is Effort.QUICK and not temporal:
+            return Sampling(None)
+        return Sampling(rate, 1 if effort is Effort.THOROUGH else _STANDARD_STRIDE)
+
+    def watch(
+        self, track: Track, sampling: Sampling, threads: int, heartbeat: Callable[[], None]
+    ) -> list[Record]:
+        watchers = [_watcher(scorer, sampling) for scorer in self.scorers]
+        records: list[Record] = watch_track(track, sampling, watchers, threads)
+        for record in records:
+            record.conclude(track.end, heartbeat)
+        return records
+
+    def not_assessed(self) -> list[str]:
+        added = [it.policy.severity or {} for it in self.scorers if not it.model.is_default]
+        has_label = {
+            "sexual activity": any(_ACTIVITY in table.values() for table in added),
+            "sex toys": any(_TOY.search(label) for table in added for label in table),
+        }
+        return [subject for subject, is_assessed in has_label.items() if not is_assessed]
+
+    def policy_sha256(self) -> str:
+        first, *others = (scorer.policy.sha256() for scorer in self.scorers)
+        state = f"{first} {others} {[scorer.flags for scorer in self.scorers]}"
+        return hashlib.sha256(state.encode()).hexdigest() if others else first
+
+
+def _watcher(scorer: Scorer, sampling: Sampling) -> Callable[[], Watcher]:
+    if isinstance(scorer, Judge):
+        return partial(Looking, scorer, sampling)
+    assert isinstance(scorer, TemporalJudge)
+    return partial(SequenceRecord, scorer)
