@@ -1,4 +1,4 @@
-"""Scans of many small files into a case: growth, workers, repeats and exports.
+"""Scans of many small files into a case: growth, repeats and exports.
 
 python benchmarks/disk.py PHOTOS SCRATCH
 """
@@ -16,7 +16,6 @@ PYTHON = "import sys, figleaf; sum(1 for _ in figleaf.triage(sys.argv[1], case=s
 
 def main(photos: Path, scratch: Path) -> None:
     small, large = (small_files(scratch, photos, count) for count in (10_000, 100_000))
-    pictures = small_files(scratch, photos, 10_000, only_pictures=True)
     with tempfile.TemporaryDirectory(dir=scratch) as cases:
 
         def scan(tree, name, *options):
@@ -29,9 +28,6 @@ def main(photos: Path, scratch: Path) -> None:
         runs = [
             ("Mixed", 10_000, scan(small, "a")),
             ("Mixed", 100_000, scan(large, "b")),
-            ("Mixed, one worker", 10_000, scan(small, "c", "--workers", "1")),
-            ("Pictures", 10_000, scan(pictures, "d")),
-            ("Pictures, one worker", 10_000, scan(pictures, "e", "--workers", "1")),
             ("Mixed, without a case", 10_000, [FIGLEAF, "scan", small, "--json"]),
             ("Mixed, from Python", 10_000, python(small, "f")),
             ("Mixed, in one ZIP", 10_000, scan(archive, "g")),

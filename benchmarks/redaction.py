@@ -78,7 +78,8 @@ def speed(clips: list[Path], work: Path) -> None:
     runs["frames, from Python"] = [sys.executable, "-c", PYTHON, film, out, policy]
     result = figleaf.scan(film, policy)
     print(
-        f"{result.duration:.0f} s, {result.flagged_share:.0%} flagged. Scan {scan:.1f} s, re-encode {plain:.1f} s"
+        f"{result.duration:.0f} s, {result.flagged_share:.0%} flagged. Scan {scan:.1f} "
+        f"s, re-encode {plain:.1f} s"
     )
     rows = ((name, *measure(command)) for name, command in runs.items())
     print_table(

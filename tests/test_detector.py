@@ -7,6 +7,7 @@ from support import FACE, FACES, PORTRAIT, write_video
 import figleaf
 from figleaf.models.cards import default_detector
 from figleaf.models.detector import Anchors, Detector
+from figleaf.models.graphs import Engine
 from figleaf.models.openvino_network import OpenVinoNetwork
 from figleaf.models.runtimes import load_network
 from figleaf.settings import Precision, Runtime
@@ -29,7 +30,7 @@ def test_the_same_tensor_gives_the_packages_own_scores(
 ):
     tensor = SQUARE.transpose(2, 0, 1)[np.newaxis] / np.float32(255)
     expected = NudeDetector().onnx_session.run(None, {"images": tensor})[0][0]
-    network = load_network(CARD, "cpu", Runtime(runtime), Precision(precision), 1)
+    network = load_network(CARD, Engine("cpu", Runtime(runtime)), Precision(precision), 1)
     output = network.run(SQUARE, ANY_SCORE)
     anchors, likely = output.anchors(), expected[4:].max(axis=0) > 0.5
     assert likely.any()
@@ -84,4 +85,4 @@ def test_a_broken_model_file_gets_one_plain_message(tmp_path):
     card = type(CARD)(**{**vars(CARD), "path": broken})
     for runtime in (Runtime.OPENVINO, Runtime.ONNXRUNTIME):
         with pytest.raises(figleaf.SetupError, match=r"cannot load .*model\.onnx"):
-            load_network(card, "cpu", runtime, Precision.AUTO, 1)
+            load_network(card, Engine("cpu", runtime), Precision.AUTO, 1)

@@ -10,18 +10,20 @@ import numpy as np
 import torch
 
 from figleaf.evaluation.calibration import fit_platt
+from figleaf.evaluation.text_labels import text_key
+from figleaf.models.card_files import TRAINED_ON, Calibration, write_card, write_keys
+from figleaf.models.lineup import Lineup
 from figleaf.models.text.card import (
     CLASSIFIER,
     DEFAULT_FOLDER,
-    Calibration,
     TextCard,
     TextFolder,
     WordEncoder,
+    write_terms,
 )
 from figleaf.models.text.loading import load_text_model
 from figleaf.policy import Policy
 from figleaf.scanning.text.judge import TextJudge
-from figleaf.training.text.folder import write_card, write_terms
 from recipes.text_model.corpus import Corpus, Example, words
 from recipes.text_model.lessons import Lessons, Taught
 from recipes.text_model.student import export, teach
@@ -85,7 +87,7 @@ def calibrate(corpus: Corpus, folder: Path) -> None:
 
 
 def report(examples: list[Example], folder: Path) -> None:
-    results = TextJudge(Policy(), folder).judge_strings([row.text for row in examples])
+    results = TextJudge(Policy(), Lineup.of(folder)).judge_strings([row.text for row in examples])
     kinds = [row.kind for row in examples]
     flagged = Counter(kind for kind, result in zip(kinds, results, strict=True) if result.flagged)
     for kind, count in sorted(Counter(kinds).items()):
@@ -104,6 +106,8 @@ def main() -> None:
         (draft := Path(temporary) / "model").mkdir()
         distil(corpus, Encoders(arguments.cache), draft)
         calibrate(corpus, draft)
+        rows = corpus.training + corpus.calibration + corpus.terms + corpus.harmless
+        write_keys(draft / TRAINED_ON, (text_key(row.text) for row in rows))
         report(corpus.calibration, draft)
         shutil.copytree(draft, arguments.out, dirs_exist_ok=True)
 

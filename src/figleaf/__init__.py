@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from figleaf.version import __version__
 
 if TYPE_CHECKING:
-    from figleaf.api import scan, triage
+    from figleaf.api import calibrate, evaluate, scan, triage
     from figleaf.cases.store.reader import Case
     from figleaf.errors import PolicyError, RedactionError, ScanError, SetupError
     from figleaf.policy import Policy
@@ -28,6 +28,8 @@ __all__ = [
     "Segment",
     "SetupError",
     "__version__",
+    "calibrate",
+    "evaluate",
     "rank",
     "redact",
     "scan",
@@ -48,6 +50,8 @@ _HOMES = {
     "Scanner": "scanning.scanner",
     "Segment": "results",
     "SetupError": "errors",
+    "calibrate": "api",
+    "evaluate": "api",
     "rank": "results",
     "redact": "redacting",
     "scan": "api",

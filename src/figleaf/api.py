@@ -76,6 +76,7 @@ def triage(
     if unknown := settings.keys() - {
         "effort",
         "model",
+        "alone",
         "fps",
         "device",
         "runtime",
@@ -102,6 +103,22 @@ def triage(
             warnings.warn(
                 f"{each.path}: no valid hash in {', '.join(each.faults[:5])}", stacklevel=2
             )
+
+
+def evaluate(labels: PathName, **settings: Any) -> dict[str, Any]:
+    """What `figleaf evaluate --json` writes. It takes `Scanner`'s settings."""
+    from figleaf.evaluation.measuring import measure
+
+    return measure(os.fspath(labels), settings, lambda _: None)
+
+
+def calibrate(
+    labels: PathName, out: PathName, false_alarms: float = 0.05, **settings: Any
+) -> dict[str, Any]:
+    """Writes the model folder `out`, and gives what `figleaf calibrate --json` writes."""
+    from figleaf.evaluation.recalibrating import recalibrate
+
+    return recalibrate(os.fspath(labels), Path(out), false_alarms, settings, lambda _: None)
 
 
 def _listed(paths: Paths) -> list[str]:

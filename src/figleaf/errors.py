@@ -9,6 +9,12 @@ class PolicyError(SetupError):
     """The policy cannot be read, or names something unknown."""
 
 
+class NoSuchColumn(SetupError):
+    def __init__(self, message: str, name: str = "") -> None:
+        super().__init__(message)
+        self.name = name
+
+
 class ScanError(RuntimeError):
     """A scan cannot go on, for instance because the case file's disk is full."""
 

@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError, 
 from figleaf.errors import PolicyError
 
 MAX_POLICY_BYTES = 1 << 20
+_MOST_NAMED = 30
 
 Fraction = Annotated[float, Field(gt=0, le=1, strict=True)]
 Severity = Annotated[int, Field(ge=1, le=4, strict=True)]
@@ -92,12 +93,14 @@ class Policy(BaseModel):
 
         A table of severities that names only `other_labels` leaves the model its own.
         """
-        known = [*labels, *other_labels]
+        known = [*other_labels, *labels]  # its own spelling wins
         named = _by_label(self.severity or {}, known, "severity")
         counted = {label: named[label] for label in named if label in labels} or dict(severity)
         own = _by_label(self.thresholds, known, "thresholds")
         thresholds = {label: own.get(label, self.threshold or threshold) for label in counted}
-        return Policy(rule=self.rule, severity=counted, thresholds=thresholds, text=self.text)
+        return Policy(
+            rule=self.rule, severity=counted or None, thresholds=thresholds, text=self.text
+        )
 
     def sha256(self) -> str:
         fields = self.model_dump(exclude={"text"} if self.text else None)
@@ -132,7 +135,9 @@ def _without_twins(table: Mapping[str, Any], spelling: Mapping[str, str]) -> dic
 def _suggest(word: str, known: Collection[str]) -> str:
     if close := difflib.get_close_matches(word, known, n=1, cutoff=0.8):
         return f"did you mean {close[0]}?"
-    return f"use one of {', '.join(sorted(known))}"
+    return f"use one of {', '.join(sorted(known)[:_MOST_NAMED])}" + ", ..." * (
+        len(known) > _MOST_NAMED
+    )
 
 
 def _explain(error: ValidationError) -> str:

@@ -26,6 +26,8 @@ class FoundObject(_Record):
     time: float | None = None
     page: int | None = None
     """Which of the file's still pictures holds it, from 0."""
+    source: str | None = None
+    """The model that found it. The box of one that finds no objects is the whole picture."""
 
 
 class Span(_Record):

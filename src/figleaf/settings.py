@@ -8,6 +8,7 @@ from typing import TypeVar
 from figleaf.errors import SetupError
 
 FULL_RATE = 12.0  # looks a second in the published method
+BACKBONE = "timm/mobilenetv2_100.ra_in1k"
 TEXT_LABEL = "SEXUAL_TEXT"
 STALL_SECONDS = 60.0
 KNOWN_CATEGORIES = ("0",)  # of Project VIC: files that are known to be harmless
@@ -30,6 +31,24 @@ class Runtime(StrEnum):
 class Precision(StrEnum):
     AUTO = "auto"
     F32 = "f32"
+
+
+class Purpose(StrEnum):
+    SCAN = "scan"
+    REDACT = "redact"
+    """Lower thresholds, and every box."""
+    MEASURE = "measure"
+    """A timeline at the full rate."""
+
+
+class Cell(StrEnum):
+    GRU = "gru"
+    LSTM = "lstm"
+
+
+class Direction(StrEnum):
+    BOTH = "both"
+    FORWARD = "forward"
 
 
 class Search(StrEnum):

@@ -14,7 +14,7 @@ from figleaf.cases.actor import Actor, Expectations
 from figleaf.cases.crew import Link
 from figleaf.cases.messages import AWAITED, Brief, Lost, Message
 from figleaf.errors import SetupError
-from figleaf.scanning.fingerprint import fingerprint, model_paths
+from figleaf.scanning.fingerprint import fingerprint
 
 _CONNECT_SECONDS = 10.0
 _RECOUNT_SECONDS = 5.0
@@ -45,9 +45,7 @@ class Cluster:
     retries, cores, may_queue = 2, 1, True
 
     def __init__(self, address: str, brief: Brief, size: int | None, locations: list[str]) -> None:
-        # The nodes have other working folders.
-        models = [path.resolve() for path in model_paths(brief.settings.get("model"))]
-        self._brief = brief._replace(settings={**brief.settings, "model": models})
+        self._brief = brief
         present = [location for location in locations if os.path.lexists(location)]
         self._expectations = Expectations(fingerprint(self._brief.settings), present[:100])
         self._ray, self._is_ours = _connect(address)

@@ -19,7 +19,7 @@ from figleaf.cases.store.connection import files_of, translating_errors
 from figleaf.cases.store.writer import CaseWriter
 from figleaf.cases.walking import Entry, locate, walk
 from figleaf.results import Result
-from figleaf.scanning.fingerprint import fingerprint
+from figleaf.scanning.fingerprint import fingerprint, with_models_found
 from figleaf.settings import KNOWN_CATEGORIES, STALL_SECONDS
 
 if TYPE_CHECKING:
@@ -57,6 +57,7 @@ class Triage:
         """Each as soon as the case holds it. `on_progress` gets the work done so far, in the
         units of `Entry.work`. Raises `SetupError` for a wrong call, and `ScanError`."""
         with ExitStack() as stack, translating_errors(self.case):
+            self.settings = with_models_found(self.settings)
             settings = fingerprint(self.settings) if self.case else {}
             case = stack.enter_context(CaseWriter(self.case, settings)) if self.case else None
             records = Records(self._load_hash_sets())

@@ -5,6 +5,8 @@ from typing import Annotated
 import typer
 
 from figleaf.cli.options import (
+    Alone,
+    AsJson,
     CaseFile,
     Device,
     Models,
@@ -32,7 +34,7 @@ _ANY = "Repeatable; any one will do."
 
 def status(
     case: CaseFile,
-    as_json: Annotated[bool, typer.Option("--json", help="Write one JSON object.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Say whether a case is finished, what it holds, and how each run was made."""
     from figleaf.cli import cases
@@ -152,10 +154,9 @@ def redact(
     preset: Annotated[
         Preset, typer.Option(case_sensitive=False, help="Slower is smaller.")
     ] = Preset.VERYFAST,
-    as_json: Annotated[
-        bool, typer.Option("--json", help="Write what was done as one object.")
-    ] = False,
+    as_json: AsJson = False,
     models: Models = None,
+    alone: Alone = False,
     device: Device = "cpu",
     runtime: RuntimeName = Runtime.AUTO,
     precision: PrecisionName = Precision.AUTO,
@@ -166,7 +167,13 @@ def redact(
     """
     from figleaf.cli.redact import run_redact
 
-    scanning = {"model": models, "device": device, "runtime": runtime, "precision": precision}
+    scanning = {
+        "model": models,
+        "alone": alone,
+        "device": device,
+        "runtime": runtime,
+        "precision": precision,
+    }
     writing = {"overwrite": overwrite, "codec": codec, "crf": crf, "preset": preset}
     choices = {"mode": mode, "policy": policy, "case": case, "drop_unread": drop_unread}
     raise typer.Exit(run_redact(source, out, as_json, {**choices, **writing, **scanning}))

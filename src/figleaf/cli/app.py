@@ -1,12 +1,15 @@
 """The commands and their options. Each imports its work only when it is called."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
-from figleaf.cli import acting
+from figleaf.cli import acting, modelling
 from figleaf.cli.options import (
+    Alone,
     Device,
+    EffortName,
     FailIfFlagged,
     Models,
     PolicyFile,
@@ -18,7 +21,6 @@ from figleaf.settings import (
     KNOWN_CATEGORIES,
     MOST_DEPTH,
     STALL_SECONDS,
-    Effort,
     Precision,
     Runtime,
     Search,
@@ -54,12 +56,8 @@ def scan(
     ] = False,
     policy: PolicyFile = None,
     models: Models = None,
-    effort: Annotated[
-        Effort | None,
-        typer.Option(
-            case_sensitive=False, help="How closely to look at video. [default: standard]"
-        ),
-    ] = None,
+    alone: Alone = False,
+    effort: EffortName = None,
     fps: Annotated[
         str | None,
         typer.Option(
@@ -120,6 +118,7 @@ def scan(
     settings = {
         "policy": policy,
         "model": models,
+        "alone": alone,
         "depth": depth,
         "effort": effort,
         "fps": fps,
@@ -175,8 +174,14 @@ def text(
     )
 
 
-for command in (acting.status, acting.review, acting.export, acting.redact):
+_COMMANDS: tuple[Callable[..., None], ...] = (
+    *(acting.status, acting.review, acting.export, acting.redact),
+    *(modelling.evaluate, modelling.calibrate, modelling.convert),
+)
+for command in _COMMANDS:
     app.command()(command)
+train.command()(modelling.image)
+train.command()(modelling.temporal)
 
 
 @train.command("text")

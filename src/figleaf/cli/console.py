@@ -3,13 +3,21 @@
 import io
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
+import typer
 from rich.console import Console
 
+from figleaf.children import quieten_libraries
+from figleaf.errors import RedactionError, ScanError, SetupError
+from figleaf.outputs.progress import steps_bar
 from figleaf.outputs.summary import Summary
 from figleaf.outputs.wording import printable
+
+Made = TypeVar("Made")
+Steps = Callable[[str], Callable[[float], None]]
 
 UNREAD, WRONG_CALL, NOT_CLEAN, INTERRUPTED = 1, 2, 3, 130
 MOST_MESSAGES = 100  # about bad rows; the rest are counted
@@ -28,6 +36,23 @@ def ending_on_sigterm() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGTERM, handler)
+
+
+def guarded(work: Callable[[Steps], Made], if_interrupted: str) -> Made:
+    """Runs it under a progress bar, and ends the command on a wrong call or on Ctrl-C."""
+    quieten_libraries()
+    try:
+        with ending_on_sigterm(), steps_bar(Console(stderr=True), sys.stderr.isatty()) as step:
+            return work(step)
+    except (SetupError, RedactionError, ScanError, OSError) as error:
+        for line in str(error).split("\n"):
+            say(f"figleaf: {line}")
+        raise typer.Exit(
+            UNREAD if isinstance(error, RedactionError | ScanError) else WRONG_CALL
+        ) from None
+    except KeyboardInterrupt:
+        say(if_interrupted)
+        raise typer.Exit(INTERRUPTED) from None
 
 
 def table_console() -> Console:

@@ -4,14 +4,27 @@ from typing import Annotated
 
 import typer
 
-from figleaf.settings import Precision, Runtime
+from figleaf.settings import Effort, Precision, Runtime
 
 PolicyFile = Annotated[
     str | None, typer.Option("--policy", metavar="FILE", help="A TOML file that says what counts.")
 ]
 Models = Annotated[
     list[str] | None,
-    typer.Option("--model", metavar="DIR", help="A text model to use in place of the shipped one."),
+    typer.Option(
+        "--model", metavar="DIR|NAME", help="A model's folder, ONNX file or hub name. Repeatable."
+    ),
+]
+Alone = Annotated[
+    bool,
+    typer.Option(
+        "--alone", help="Only the named models flag pictures; the default one names objects."
+    ),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Write one JSON object.")]
+EffortName = Annotated[
+    Effort | None,
+    typer.Option(case_sensitive=False, help="How closely to look at video. [default: standard]"),
 ]
 CaseFile = Annotated[str, typer.Argument(metavar="CASE", help="A file made by scan --case.")]
 FailIfFlagged = Annotated[

@@ -1,15 +1,9 @@
 """`figleaf redact`."""
 
 import json
-import sys
 from typing import Any
 
-from rich.console import Console
-
-from figleaf.children import quieten_libraries
-from figleaf.cli.console import INTERRUPTED, UNREAD, WRONG_CALL, ending_on_sigterm, say
-from figleaf.errors import RedactionError, ScanError, SetupError
-from figleaf.outputs.progress import steps_bar
+from figleaf.cli.console import Steps, guarded, say
 from figleaf.outputs.wording import counted
 from figleaf.results import Redaction
 
@@ -17,18 +11,12 @@ _MOST_SPANS = 20
 
 
 def run_redact(source: str, out: str, as_json: bool, settings: dict[str, Any]) -> int:
-    quieten_libraries()
-    from figleaf.redacting import redact  # after that, since it loads NumPy
+    def work(step: Steps) -> Redaction:
+        from figleaf.redacting import redact
 
-    try:
-        with ending_on_sigterm(), steps_bar(Console(stderr=True), sys.stderr.isatty()) as on_step:
-            done = redact(source, out, **settings, on_step=on_step)
-    except (SetupError, RedactionError, ScanError) as error:
-        say(f"figleaf: {error}")
-        return WRONG_CALL if isinstance(error, SetupError) else UNREAD
-    except KeyboardInterrupt:
-        say("Interrupted: no copy was made.")
-        return INTERRUPTED
+        return redact(source, out, **settings, on_step=step)
+
+    done = guarded(work, "Interrupted: no copy was made.")
     if as_json:
         print(json.dumps(done.model_dump()))
     _describe(done)

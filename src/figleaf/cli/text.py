@@ -2,6 +2,7 @@
 
 from figleaf.cli.console import MOST_MESSAGES, WRONG_CALL, conclude, say, table_console
 from figleaf.errors import SetupError
+from figleaf.models.lineup import Lineup
 from figleaf.outputs.jsonl import RowLines
 from figleaf.outputs.rows import RankedRows
 from figleaf.outputs.summary import Summary
@@ -23,7 +24,9 @@ def run_text(
     keep = RowLines().print if as_json else table.add
     interrupted = False
     try:
-        judge = TextJudge(Policy.of(policy_file), models)
+        if (lineup := Lineup.of(models)).named:
+            raise SetupError(f"{lineup.named[0].card.name} judges pictures, not text")
+        judge = TextJudge(Policy.of(policy_file), lineup)
         for rows in scan_rows(judge, path, column, id_column):
             keep(rows)
             for row, _, result in rows:

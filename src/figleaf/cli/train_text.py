@@ -1,18 +1,22 @@
 """`figleaf train text`."""
 
 import json
-import sys
 from pathlib import Path
 
-from rich.console import Console
-
-from figleaf.cli.console import INTERRUPTED, MOST_MESSAGES, UNREAD, WRONG_CALL, say, table_console
-from figleaf.errors import SetupError
-from figleaf.evaluation.text_labels import read_labelled_texts
-from figleaf.outputs.progress import share_bar
+from figleaf.cli.console import (
+    MOST_MESSAGES,
+    UNREAD,
+    Steps,
+    guarded,
+    say,
+    table_console,
+)
+from figleaf.evaluation.text_labels import LabelledTexts, read_labelled_texts
+from figleaf.models.text.card import TextCard
 from figleaf.outputs.trials import trial_table
 from figleaf.outputs.wording import counted
 from figleaf.settings import Search
+from figleaf.training.text.search import Trial
 from figleaf.training.text.trainer import TextTrainer
 
 
@@ -25,19 +29,14 @@ def run_training(
     seed: int,
     as_json: bool,
 ) -> int:
-    try:
-        with share_bar(Console(stderr=True), sys.stderr.isatty()) as progress:
-            trainer = TextTrainer(search, encoder, language, seed, say, progress)
-            data = read_labelled_texts(labels)
-            for fault in data.faults[:MOST_MESSAGES]:
-                say(f"figleaf: {fault}")
-            trials, card = trainer.train(data, Path(out))
-    except SetupError as error:
-        say(f"figleaf: {error}")
-        return WRONG_CALL
-    except KeyboardInterrupt:
-        say("Interrupted: no model was written.")
-        return INTERRUPTED
+    def work(step: Steps) -> tuple[LabelledTexts, list[Trial], TextCard]:
+        trainer = TextTrainer(search, encoder, language, seed, say, step("Training"))
+        data = read_labelled_texts(labels)
+        for fault in data.faults[:MOST_MESSAGES]:
+            say(f"figleaf: {fault}")
+        return data, *trainer.train(data, Path(out))
+
+    data, trials, card = guarded(work, "Interrupted: no model was written.")
     rows = [trial.summary() for trial in trials]
     if as_json:
         print(*map(json.dumps, rows), sep="\n")

@@ -1,6 +1,7 @@
-"""Folds for cross-validation that nothing leaks across."""
+"""Folds and splits that nothing leaks across."""
 
 from collections.abc import Hashable, Sequence
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,16 +9,19 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from figleaf.errors import SetupError
-from figleaf.evaluation.calibration import Labels
+from figleaf.evaluation.calibration import Doubles, Labels
 
 FOLDS = 5
+PARTS = {"training": 0.56, "validation": 0.14, "calibration": 0.1, "tuning": 0.1, "test": 0.1}
+"""Training and validation stand as 80 to 20."""
+_GROUPS_FOR_A_TEST = 20
 
 
 def assign_folds(
     labels: Labels, ties: Sequence[Sequence[Hashable | None]], seed: int
 ) -> NDArray[np.int64]:
     """Each row's fold. Rows that share a key in any column of `ties` share a fold."""
-    groups = _connected(len(labels), ties)
+    groups = connected(len(labels), ties)
     sizes = np.stack([np.bincount(groups, labels == label) for label in (False, True)], axis=1)
     for name, count in zip(("negative", "positive"), (sizes > 0).sum(0), strict=True):
         if count < FOLDS:
@@ -35,7 +39,42 @@ def assign_folds(
     return folds[groups]
 
 
-def _connected(count: int, ties: Sequence[Sequence[Hashable | None]]) -> NDArray[np.int64]:
+def assign_parts(
+    amounts: Doubles, ties: Sequence[Sequence[Hashable | None]], seed: int
+) -> list[str]:
+    """Each row's split, from how much of it is negative and positive. Every split has both."""
+    if not len(amounts):
+        raise SetupError("no label can be used")
+    groups = connected(len(amounts), ties)
+    sizes = np.stack([np.bincount(groups, column) for column in amounts.T], axis=1)
+    counts = (sizes > 0).sum(0)
+    names = list(PARTS)[: None if counts.min() >= _GROUPS_FOR_A_TEST else -1]
+    for name, count in zip(("negative", "positive"), counts, strict=True):
+        if not count:
+            raise SetupError(f"it has one class only: nothing is {name}")
+        if count < len(names):
+            raise SetupError(
+                f"too few groups: {', '.join(names)} each need one with something "
+                f"{name}, and there are {count}"
+            )
+    shares, wanted = sizes / sizes.sum(0), np.array([PARTS[name] for name in names])
+    waiting = np.random.default_rng(seed).permutation(len(sizes)).tolist()
+    held, parts = np.zeros((len(names), 2)), np.empty(len(sizes), np.int64)
+
+    def give(group: int, part: int) -> None:
+        parts[group] = part
+        held[part] += shares[group]
+
+    for side, part in product(np.argsort(counts), range(len(names))):
+        if not held[part, side]:
+            waiting.remove(group := next(it for it in waiting if sizes[it, side]))
+            give(group, part)
+    for group in waiting:  # each to the split that most lacks what it holds
+        give(group, int(((held + shares[group] / 2) @ shares[group] / wanted).argmin()))
+    return [names[part] for part in parts[groups]]
+
+
+def connected(count: int, ties: Sequence[Sequence[Hashable | None]]) -> NDArray[np.int64]:
     firsts = []
     for keys in ties:
         seen: dict[Hashable, int] = {}

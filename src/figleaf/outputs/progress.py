@@ -46,17 +46,6 @@ def progress_bar(
 
 
 @contextmanager
-def share_bar(console: Console, enabled: bool) -> Iterator[Callable[[float], None]]:
-    """Gives a function that takes the share of the present step that is done."""
-    from rich import progress
-
-    columns = progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeElapsedColumn()
-    with progress.Progress(*columns, console=console, transient=True, disable=not enabled) as bar:
-        task = bar.add_task("", total=1)
-        yield lambda share: bar.update(task, completed=share)
-
-
-@contextmanager
 def steps_bar(
     console: Console, enabled: bool
 ) -> Iterator[Callable[[str], Callable[[float], None]]]:

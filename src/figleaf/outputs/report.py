@@ -6,12 +6,10 @@ from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Any, TextIO
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
+from figleaf.outputs.pages import template
 from figleaf.outputs.runs import run_lines
 from figleaf.outputs.summary import Summary, outcome
-from figleaf.outputs.wording import alert_name, clock, printable
-from figleaf.results import Listed, Result, labels_of, only_sums_up
+from figleaf.results import Listed, Result, only_sums_up
 from figleaf.version import __version__
 
 MOST_PLAIN_ROWS = 5000  # of clean files, and of skipped ones
@@ -57,16 +55,7 @@ def write_report(
         pictures += 1
         return f"data:image/jpeg;base64,{base64.b64encode(data).decode()}"
 
-    pages = Environment(
-        loader=PackageLoader("figleaf.outputs"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    pages.filters |= {"name": printable, "clock": clock, "alert": alert_name, "labels": labels_of}
-    pages.filters["count"] = "{:,}".format
-    parts = pages.get_template("report.html").generate(
+    parts = template("report.html").generate(
         **about,
         made=datetime.now(UTC).isoformat(timespec="seconds"),
         version=__version__,

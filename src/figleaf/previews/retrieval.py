@@ -7,13 +7,10 @@ from pathlib import PurePath
 from typing import BinaryIO, cast
 
 from figleaf.disk import sha256_of, stamp_of
-from figleaf.media.archives.members import Allowance
-from figleaf.media.archives.opening import container_in
 from figleaf.media.faults import Unreadable
 from figleaf.results import Listed
-from figleaf.scanning.clerk import Clerk
 from figleaf.scanning.items import Item
-from figleaf.scanning.unpacking import Unpacking
+from figleaf.scanning.unpacking import find_member
 
 
 def retrieve(listed: Listed) -> tuple[BinaryIO, str]:
@@ -41,26 +38,9 @@ def _checked(
 ) -> Item:
     item = Item.at(name, location)
     is_same &= item.on_disk is not None and stamp_of(item.on_disk) == stamp
-    if member and item.file is not None:
-        item.path = ""
-        item.allowance = Allowance(item.file.seek(0, os.SEEK_END), lambda _: None, only=member)
-        item = _member(item, member)
+    item = find_member(item, member) if member else item
     if (file := item.file) is None:
         raise Unreadable(str(item.member.content), "other")
     if (member or not is_same) and sha256_of(file) != sha256:
         raise Unreadable("it has changed since it was scanned", "other")
     return item
-
-
-def _member(outer: Item, path: str) -> Item:
-    with closing(outer):
-        container = outer.file and container_in(outer.file, outer.member.name)
-        if outer.file and container and outer.allowance:
-            unpacking = Unpacking(outer, container.members(outer.file, outer.allowance), Clerk())
-            while group := unpacking.next_group():
-                for item in group:
-                    if item.path == path:
-                        return item
-                    if path.startswith(f"{item.path}!/"):
-                        return _member(item, path)
-    raise Unreadable("it is no longer in its container", "other")

@@ -25,7 +25,7 @@ from figleaf.policy import Policy
 from figleaf.redaction.plan import Plan
 from figleaf.results import Redaction, Result, Span
 from figleaf.scanning.scanner import Scanner
-from figleaf.settings import Mode
+from figleaf.settings import Mode, Purpose
 
 
 class Job(NamedTuple):
@@ -60,7 +60,7 @@ class Job(NamedTuple):
         settings: dict[str, Any],
         on_step: Callable[[str], Progress],
     ) -> Redaction:
-        scanner = Scanner(policy, fps="all", depth=0, to_redact=True, **settings)
+        scanner = Scanner(policy, fps="all", depth=0, purpose=Purpose.REDACT, **settings)
         try:
             with self._open() as file:
                 before = os.fstat(file.fileno())

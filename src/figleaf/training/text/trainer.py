@@ -11,9 +11,11 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from figleaf.errors import SetupError
 from figleaf.evaluation.calibration import Labels, best_threshold, fit_platt
 from figleaf.evaluation.splits import FOLDS, assign_folds
-from figleaf.evaluation.text_labels import LabelledTexts
-from figleaf.models.text.card import CLASSIFIER, Calibration, SentenceEncoder, TextCard, WordEncoder
+from figleaf.evaluation.text_labels import LabelledTexts, text_key
+from figleaf.models.card_files import TRAINED_ON, Calibration, write_card, write_keys
+from figleaf.models.text.card import CLASSIFIER, SentenceEncoder, TextCard, WordEncoder, write_terms
 from figleaf.models.text.languages import dictionary_code, identify, require_dictionary
+from figleaf.models.writing import new_folder
 from figleaf.settings import Search
 from figleaf.training.extras import require_train_extra
 from figleaf.training.text.classifiers import LINEAR, MOST_RBF_ROWS, OTHERS
@@ -25,7 +27,6 @@ from figleaf.training.text.encoders import (
     Word2Vec,
     prepare,
 )
-from figleaf.training.text.folder import new_folder, write_card, write_terms
 from figleaf.training.text.search import Trial, cross_validate
 from figleaf.version import __version__
 
@@ -55,7 +56,7 @@ class TextTrainer:
     def train(self, data: LabelledTexts, out: Path) -> tuple[list[Trial], TextCard]:
         """The trials, best first, and the card of the model that was written."""
         labels = np.array(data.labels, bool)
-        same_texts = [" ".join(text.casefold().split()) for text in data.texts]
+        same_texts = list(map(text_key, data.texts))
         folds = assign_folds(labels, [data.groups, same_texts], self._seed)
         language = dictionary_code((self._language or _main_language(data.texts)).lower())
         self._say(f"{len(labels):,} texts, {labels.sum():,} positive, in the language {language}.")
@@ -76,6 +77,7 @@ class TextTrainer:
             )
             card = self._card(out.resolve().name, settings, trials, labels)
             export(trials[0], labels, self._seed, folder)
+            write_keys(folder / TRAINED_ON, same_texts)
             write_card(card, folder)
         return trials, card
 

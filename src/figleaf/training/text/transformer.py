@@ -1,9 +1,7 @@
 """Exports a sentence-transformers model to ONNX."""
 
 import json
-import logging
 import os
-import warnings
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -18,6 +16,7 @@ from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGU
 from figleaf.errors import SetupError
 from figleaf.models.text.card import ENCODER, TOKENIZER, SentenceEncoder
 from figleaf.models.text.languages import dictionary_code
+from figleaf.training.onnx_export import export_onnx
 
 _FILES = ["*.json", "*.txt", "*.model", "model.safetensors", "README.md"]
 _POOLINGS = {"pooling_mode_mean_tokens", "pooling_mode_cls_token"}
@@ -87,18 +86,7 @@ def _declared_languages(home: Path) -> list[str]:
 def _export(pooled: _Pooled, path: Path) -> None:
     mask = torch.tensor([[1] * 7, [1] * 4 + [0] * 3])
     axes = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(
-            pooled,
-            (mask * 5, mask),
-            path,
-            input_names=["ids", "mask"],
-            output_names=["vectors"],
-            dynamic_shapes=(axes, axes),
-            external_data=False,
-            verbose=False,
-        )
+    export_onnx(pooled, (mask * 5, mask), path, ["ids", "mask"], ["vectors"], (axes, axes))
 
 
 def _read_json(path: Path) -> Any:

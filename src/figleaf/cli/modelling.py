@@ -1,0 +1,182 @@
+"""The commands that make and measure models of pictures, and their options."""
+
+from typing import Annotated, Any
+
+import typer
+
+from figleaf.cli.options import (
+    AsJson,
+    Device,
+    EffortName,
+    Models,
+    Overwrite,
+    PolicyFile,
+    PrecisionName,
+    RuntimeName,
+)
+from figleaf.settings import BACKBONE, Cell, Direction, Precision, Runtime
+
+Labels = Annotated[
+    str,
+    typer.Argument(
+        metavar="LABELS",
+        help=(
+            "A table of path,label and perhaps start,end,group; or a folder with positive/ "
+            "and negative/."
+        ),
+    ),
+]
+AnyLabels = Annotated[
+    str,
+    typer.Argument(metavar="LABELS", help="As for any kind of training: of files, or of texts."),
+]
+Out = Annotated[str, typer.Option(metavar="DIR", help="The model folder to write.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**31, metavar="N")]
+Epochs = Annotated[
+    int, typer.Option(min=1, metavar="N", help="At most; it stops once it gains no more.")
+]
+Label = Annotated[
+    str, typer.Option(metavar="NAME", help="What results and policies call its findings.")
+]
+Severity = Annotated[
+    int, typer.Option(min=1, max=4, metavar="N", help="Of its findings, without any object.")
+]
+Trainer = Annotated[
+    str,
+    typer.Option("--device", metavar="auto|cpu|cuda[:N]", help="auto takes a GPU if there is one."),
+]
+
+
+def image(
+    labels: Labels,
+    out: Out,
+    backbone: Annotated[
+        str,
+        typer.Option(
+            "--backbone", "--model", metavar="NAME|DIR", help="The timm network to start from."
+        ),
+    ] = BACKBONE,
+    epochs: Epochs = 10,
+    label: Label = "EXPLICIT_IMAGE",
+    severity: Severity = 1,
+    seed: Seed = 0,
+    device: Trainer = "auto",
+    as_json: AsJson = False,
+) -> None:
+    """Fine-tune a timm network on labelled pictures, or on stills from labelled videos.
+
+    Repeat the command to carry on after an interruption.
+    """
+    from figleaf.cli.train_visual import run_image
+
+    raise typer.Exit(
+        run_image((labels, out, label, severity, seed, epochs, device), backbone, as_json)
+    )
+
+
+def temporal(
+    labels: Labels,
+    out: Out,
+    backbone: Annotated[
+        str,
+        typer.Option(
+            "--backbone",
+            "--model",
+            metavar="NAME|DIR",
+            help="A timm network, or a folder from train image.",
+        ),
+    ] = BACKBONE,
+    cell: Annotated[Cell, typer.Option(case_sensitive=False)] = Cell.GRU,
+    layers: Annotated[int, typer.Option(min=1, max=8, metavar="N")] = 2,
+    direction: Annotated[Direction, typer.Option(case_sensitive=False)] = Direction.BOTH,
+    changes: Annotated[
+        bool, typer.Option(help="Also feed each frame's change in features.")
+    ] = True,
+    cache: Annotated[
+        str | None, typer.Option(metavar="DIR", help="Keep the features here, for later trainings.")
+    ] = None,
+    epochs: Epochs = 50,
+    label: Label = "EXPLICIT_VIDEO",
+    severity: Severity = 1,
+    seed: Seed = 0,
+    device: Trainer = "auto",
+    as_json: AsJson = False,
+) -> None:
+    """Train a recurrent network on the features of labelled videos, and calibrate it.
+
+    Repeat the command to carry on after an interruption.
+    """
+    from figleaf.cli.train_visual import run_temporal
+
+    design = (cell.value, layers, direction is Direction.BOTH, changes)
+    course = (labels, out, label, severity, seed, epochs, device)
+    raise typer.Exit(run_temporal(course, backbone, design, cache, as_json))
+
+
+def convert(
+    model: Annotated[
+        str, typer.Argument(metavar="NAME|DIR", help="A timm or transformers classifier.")
+    ],
+    out: Out,
+    name: Annotated[
+        str | None, typer.Option("--name", metavar="NAME", help="For results to call it by.")
+    ] = None,
+) -> None:
+    """Write a classifier as a model folder, for machines without PyTorch or the network."""
+    from figleaf.cli.train_visual import run_convert
+
+    raise typer.Exit(run_convert(model, out, name))
+
+
+def evaluate(
+    labels: AnyLabels,
+    models: Models = None,
+    policy: PolicyFile = None,
+    effort: EffortName = None,
+    html: Annotated[
+        str | None,
+        typer.Option("--html", "--out", metavar="FILE", help="Write a report with plots."),
+    ] = None,
+    overwrite: Overwrite = False,
+    as_json: AsJson = False,
+    device: Device = "cpu",
+    runtime: RuntimeName = Runtime.AUTO,
+    precision: PrecisionName = Precision.AUTO,
+) -> None:
+    """Measure the default models, or the named ones alone, against labels.
+
+    Exit status: 1 if anything was refused or could not be read, 2 if nothing was measured.
+    """
+    from figleaf.cli.evaluate import run_evaluate
+
+    settings: dict[str, Any] = {"model": models, "policy": policy, "effort": effort}
+    settings |= {"device": device, "runtime": runtime, "precision": precision}
+    raise typer.Exit(run_evaluate(labels, settings, html, overwrite, as_json))
+
+
+def calibrate(
+    labels: AnyLabels,
+    out: Out,
+    false_alarms: Annotated[
+        float,
+        typer.Option(
+            min=0, max=1, metavar="SHARE", help="Of the negatives, how many may be flagged."
+        ),
+    ] = 0.05,
+    models: Models = None,
+    policy: PolicyFile = None,
+    effort: EffortName = None,
+    as_json: AsJson = False,
+    device: Device = "cpu",
+    runtime: RuntimeName = Runtime.AUTO,
+    precision: PrecisionName = Precision.AUTO,
+) -> None:
+    """Fit a model's probabilities and threshold to your labels, and write it as a new folder.
+
+    Exit status: 1 if any label was left out, 2 if no model was written.
+    """
+    from figleaf.cli.evaluate import run_calibrate
+
+    settings: dict[str, Any] = {"model": models, "policy": policy, "effort": effort}
+    settings |= {"device": device, "runtime": runtime, "precision": precision}
+    raise typer.Exit(run_calibrate(labels, out, false_alarms, settings, as_json))

@@ -1,0 +1,86 @@
+"""`figleaf train image`, `figleaf train temporal` and `figleaf convert`."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from figleaf.cli.console import Steps, guarded, say, table_console
+from figleaf.errors import SetupError
+from figleaf.models.hub import WEIGHTS, download, is_hub_name
+from figleaf.models.visual.card import VisualCard
+from figleaf.models.writing import new_folder
+from figleaf.outputs.figures import figure_table
+from figleaf.training.extras import require_train_extra
+
+_NEEDED = ("torch", "timm", "onnxscript")
+CourseSettings = tuple[str, str, str, int, int, int, str]
+
+
+def run_image(settings: CourseSettings, backbone: str, as_json: bool) -> int:
+    def train(course: Any) -> VisualCard:
+        from figleaf.training.visual.image import train_image
+
+        return train_image(course, backbone)
+
+    return _run(settings, train, as_json)
+
+
+def run_temporal(
+    settings: CourseSettings,
+    backbone: str,
+    design: tuple[Any, ...],
+    cache: str | None,
+    as_json: bool,
+) -> int:
+    def train(course: Any) -> VisualCard:
+        from figleaf.training.visual.recurrent import Design
+        from figleaf.training.visual.temporal import train_temporal
+
+        return train_temporal(course, backbone, Design(*design), Path(cache) if cache else None)
+
+    return _run(settings, train, as_json)
+
+
+def _run(settings: CourseSettings, train: Callable[[Any], VisualCard], as_json: bool) -> int:
+    labels, out, *rest = settings
+
+    def work(step: Steps) -> VisualCard:
+        require_train_extra("training", *_NEEDED)
+        from figleaf.training.visual.course import Course
+
+        return train(Course(labels, Path(out), *rest, say=say, step=step))  # type: ignore[arg-type, misc]
+
+    card = guarded(work, "Interrupted: repeat the command to carry on.")
+    notes = card.training
+    if as_json:
+        print(json.dumps(card.model_dump()))
+    else:
+        table_console().print(
+            figure_table({"Before calibration": notes["before"], "After": notes["after"]})
+        )
+    if notes["measured_on"] != "test":
+        say(
+            "There are too few groups for a test split. These figures are from the one "
+            "that chose the threshold."
+        )
+    share = f" and tau {card.sequence.least_share:g}" if card.sequence else ""
+    say(f"Wrote {out}, with the threshold {card.threshold:g}{share}.")
+    return 0
+
+
+def run_convert(model: str, out: str, name: str | None) -> int:
+    def work(_: Steps) -> None:
+        require_train_extra(f"converting {name or model}", *_NEEDED, "transformers")
+        is_remote = not Path(model).exists() and is_hub_name(model)
+        source = download(model, needs_weights=True) if is_remote else Path(model).absolute()
+        if not (source / WEIGHTS).exists():
+            raise SetupError(f"{model} has no {WEIGHTS}; pickled weights are never loaded")
+        from figleaf.training.visual.converting import convert
+
+        with new_folder(Path(out)) as folder:
+            convert(source, name or (model if is_remote else source.resolve().name), folder)
+
+    guarded(work, "Interrupted: no model was written.")
+    say(f"Wrote {out}.")
+    return 0

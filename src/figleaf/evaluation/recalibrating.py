@@ -1,0 +1,140 @@
+"""Fits a model's probabilities and threshold to a user's labels, and writes it as a new folder."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from figleaf.errors import SetupError
+from figleaf.evaluation.calibration import fit_platt, threshold_for_rate
+from figleaf.evaluation.metrics import Outcomes, brief
+from figleaf.evaluation.trial import Answers, Progress, Trial
+from figleaf.models.card_files import (
+    CALIBRATED_ON,
+    TRAINED_ON,
+    Calibration,
+    read_keys,
+    write_card,
+    write_keys,
+)
+from figleaf.models.lineup import Lineup
+from figleaf.models.sources import Model
+from figleaf.models.visual.card import VisualModel
+from figleaf.models.writing import new_folder, require_room
+from figleaf.policy import Policy
+from figleaf.scanning.labels import policy_for
+from figleaf.timeline.odds import log_odds, probability
+
+_SUREST = 5e-5  # scores have four decimals
+_TRIES = 4
+_FIGURES = ("false_alarm_rate", "recall", "precision", "ece", "mce", "ace")
+
+
+def recalibrate(
+    labels: str, out: Path, rate: float, settings: dict[str, Any], progress: Progress
+) -> dict[str, Any]:
+    require_room(out)
+    if not 0 <= rate < 1:
+        raise SetupError(f"the false-alarm rate must be from 0 to below 1, not {rate}")
+    lineup = Lineup.of(settings.get("model"))
+    policy = Policy.of(settings.get("policy")).model_copy(
+        update={"threshold": None, "thresholds": {}}
+    )
+    trial = Trial.of(labels, lineup)
+    model = _the_model(lineup, trial)
+    settings = {**settings, "policy": policy, "model": lineup.sources}
+    before = _outcomes(trial.run(settings, progress), trial)
+    if before.truth.all() or not before.truth.any():
+        raise SetupError(f"{labels}: only one class is left; calibration needs both")
+    odds = log_odds(before.scores.clip(_SUREST, 1 - _SUREST))
+    slope, intercept = fit_platt(odds, before.truth)
+    if slope <= 0:
+        raise SetupError(
+            "the model does no better than chance on these labels, so nothing was written"
+        )
+    old = model.card.calibration or Calibration(slope=1, intercept=0)
+    changes: dict[str, Any] = {
+        "name": out.resolve().name,
+        "calibration": Calibration(
+            slope=slope * old.slope, intercept=slope * old.intercept + intercept
+        ),
+        "training": {
+            **model.card.training,
+            "calibrated_from": model.card.name,
+            "false_alarm_rate": rate,
+        },
+    }
+    if isinstance(model, VisualModel):
+        changes["severities"] = policy_for(model, lineup, policy).severity
+    cut = threshold_for_rate(odds[~before.truth], odds[before.truth], rate)
+    threshold = float(probability(slope * cut + intercept))
+    with new_folder(out) as folder:
+        _copy(model, folder, trial)
+        # Verdicts also depend on second looks and on persistence, so the rate is checked for real.
+        for tries_left in reversed(range(_TRIES)):
+            threshold = min(max(threshold, 1e-6), 1.0)
+            write_card(model.card.model_copy(update=changes | {"threshold": threshold}), folder)
+            after = _outcomes(
+                trial.run(
+                    {**settings, "model": folder, "policy": Policy(rule=policy.rule)}, progress
+                ),
+                trial,
+            )
+            if after.flagged[~after.truth].mean() <= rate or not tries_left:
+                break
+            threshold = _raised(threshold, after, rate)
+    return {
+        "out": str(out),
+        "unit": "frame" if _is_timed(trial) else "text" if trial.texts else "file",
+        "wanted_rate": rate,
+        "threshold": threshold,
+        "slope": slope,
+        "intercept": intercept,
+        "positives": int(after.truth.sum()),
+        "negatives": int((~after.truth).sum()),
+        "before": brief(before, _FIGURES),
+        "after": brief(after, _FIGURES),
+        "refused": trial.refused,
+        "faults": trial.faults,
+    }
+
+
+def _the_model(lineup: Lineup, trial: Trial) -> Model:
+    is_text = {example.kind == "text" for example in trial.examples}
+    if len(lineup.sources) > 1:
+        raise SetupError("one model is calibrated at a time")
+    is_text_model = lineup.is_text_named if lineup.sources else is_text == {True}
+    # Labels from a review hold every kind of file.
+    others = [it for it in trial.examples if (it.kind == "text") != is_text_model]
+    trial.faults += [f"{it.place} is {it.kind}, which this model does not judge" for it in others]
+    trial.examples = [it for it in trial.examples if (it.kind == "text") == is_text_model]
+    if not trial.examples:
+        raise SetupError(trial.faults[-1])
+    return lineup.text if is_text_model else lineup.visual[0]
+
+
+def _is_timed(trial: Trial) -> bool:
+    """Whether the labels are all of videos and say when, so that frames are the unit."""
+    return any(it.spans for it in trial.examples) and all(
+        it.kind == "video" for it in trial.examples
+    )
+
+
+def _outcomes(answers: Answers, trial: Trial) -> Outcomes:
+    return (answers.by_frame() if _is_timed(trial) else None) or answers.by_file()
+
+
+def _raised(threshold: float, outcomes: Outcomes, rate: float) -> float:
+    negatives = ~outcomes.truth
+    wrong = np.where(outcomes.flagged, np.maximum(outcomes.scores, threshold), 0)[negatives]
+    odds = log_odds(np.sort(wrong)[::-1][int(rate * len(wrong))])
+    return float(probability(odds + 0.2)) + _SUREST
+
+
+def _copy(model: Model, folder: Path, trial: Trial) -> None:
+    for file in model.files():
+        (copy := folder / file.relative_to(model.path)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copy)
+    write_keys(folder / TRAINED_ON, read_keys(model.path / TRAINED_ON))
+    write_keys(folder / CALIBRATED_ON, (example.key for example in trial.examples))

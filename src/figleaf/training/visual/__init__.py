@@ -1,0 +1,1 @@
+"""Trains models of pictures, and converts other people's."""

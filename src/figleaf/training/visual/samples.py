@@ -1,0 +1,145 @@
+"""Each labelled file's frames as arrays on disk, read by the same code that scans."""
+
+import hashlib
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import cached_property, partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from figleaf.disk import drafting
+from figleaf.errors import SetupError
+from figleaf.evaluation.calibration import Doubles, Labels
+from figleaf.evaluation.media_labels import Example
+from figleaf.media.contents import Contents
+from figleaf.media.faults import NotMedia, Unreadable, describe
+from figleaf.media.opening import open_file
+from figleaf.media.picture import Pixels
+from figleaf.media.sampling import Frame, Sampling
+from figleaf.models.visual.card import Preprocessing
+from figleaf.models.visual.classifier import PictureNetwork
+from figleaf.scanning.classifying import prepared
+from figleaf.scanning.sequencing import Features
+from figleaf.scanning.tracks import watch_track
+from figleaf.settings import usable_cores
+
+Writer = Callable[[Example, Contents, Path], Doubles]
+"""Saves a row for each frame as a NumPy file, and gives their times."""
+
+_ROWS_AT_ONCE = 4096
+_STILLS_A_SECOND, _MOST_STILLS = 2.0, 300
+
+
+class Sample:
+    def __init__(self, example: Example, stem: Path) -> None:
+        self.example = example
+        self.values_path, self.times_path = (stem.with_suffix(it) for it in (".npy", ".times.npy"))
+
+    @cached_property
+    def times(self) -> Doubles:
+        return np.asarray(np.load(self.times_path))
+
+    @cached_property
+    def truth(self) -> Labels:
+        return self.example.truth(self.times)
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def rows(self, start: int, stop: int) -> NDArray[Any]:
+        return np.array(np.load(self.values_path, mmap_mode="r")[start:stop])
+
+
+def gather(
+    examples: list[Example],
+    folder: Path,
+    recipe: str,
+    write: Writer,
+    progress: Callable[[float], None],
+) -> list[Sample]:
+    """Reads the files that `folder` does not hold yet. `recipe` names what `write` does."""
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+
+    def fill(sample: Sample) -> str | None:
+        if sample.times_path.exists():
+            return None
+        try:
+            with sample.example.open() as (file, suffix), drafting(sample.values_path) as draft:
+                times = write(
+                    sample.example, contents := open_file(file, suffix, lambda _: None), draft
+                )
+                if contents.losses.reasons or not len(times):
+                    raise Unreadable(
+                        next(iter(contents.losses.reasons), "it has no frame"), "other"
+                    )
+        except (NotMedia, Unreadable) as error:
+            return f"{sample.example.place}: {sample.example.path}: {describe(error)}"
+        with drafting(sample.times_path) as draft:
+            np.save(draft, times)
+        return None
+
+    stems = (
+        folder / hashlib.sha256(f"{it.key} {recipe}".encode()).hexdigest()[:40] for it in examples
+    )
+    samples, faults = list(map(Sample, examples, stems)), []
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        for done, fault in enumerate(pool.map(fill, samples), 1):
+            faults += [fault] * bool(fault)
+            progress(done / len(samples))
+    if faults:
+        raise SetupError("\n".join(map(str, faults)))
+    return samples
+
+
+def write_features(
+    encoder: PictureNetwork, rate: float, _: Example, contents: Contents, path: Path
+) -> Doubles:
+    [features] = watch_track(
+        contents.tracks[0], Sampling(rate), [partial(Features, encoder, rate)], 1
+    )
+    with closing(features):
+        if count := len(features.starts):
+            shape = (count, features.rows(0, 1).shape[1])
+            saved = np.lib.format.open_memmap(path, "w+", np.float32, shape)
+            for start in range(0, count, _ROWS_AT_ONCE):
+                saved[start : start + _ROWS_AT_ONCE] = features.rows(start, start + _ROWS_AT_ONCE)
+            saved.flush()
+        return np.array(features.starts)
+
+
+def write_pixels(steps: Preprocessing, example: Example, contents: Contents, path: Path) -> Doubles:
+    if contents.tracks:
+        sampling = Sampling(min(_STILLS_A_SECOND, _MOST_STILLS / max(example.duration, 1)))
+        [stills] = watch_track(contents.tracks[0], sampling, [partial(_Stills, steps)], 1)
+        times, pictures = stills.times, stills.pictures
+    else:
+        pictures = [prepared(picture, steps) for _, picture in islice(contents.stills, 1)]
+        times = [0.0] * len(pictures)
+    np.save(path, np.array(pictures))
+    return np.array(times)
+
+
+class _Stills:
+    is_sharp = True
+
+    def __init__(self, steps: Preprocessing) -> None:
+        self._steps = steps
+        self.times: list[float] = []
+        self.pictures: list[Pixels] = []
+
+    def add(self, frame: Frame) -> None:
+        if frame.ticks:
+            self.times.append(frame.time)
+            self.pictures.append(prepared(frame.picture, self._steps))
+
+    def finish(self) -> "_Stills":
+        return self
+
+    def extend(self, later: "_Stills") -> None:
+        self.times += later.times
+        self.pictures += later.pictures
