@@ -63,3 +63,8 @@ def exhibit_case(exhibit, tmp_path):
 def server(exhibit_case):
     with reviewing(exhibit_case) as running:
         yield running
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    os.environ["FIGLEAF_CACHE"] = str(tmp_path_factory.mktemp("cache"))

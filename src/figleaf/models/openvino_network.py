@@ -124,7 +124,9 @@ def openvino_graph(
     path: Path, shape: tuple[int, ...], output: str | None
 ) -> Callable[[Floats], Floats]:
     core = ov.Core()
-    whole = core.read_model(path)
+    # Left to guess the format, it tries every reader that it has on a broken file, aloud.
+    reader = ov.frontend.FrontEndManager().load_by_framework("onnx")
+    whole = reader.convert(reader.load(str(path)))
     whole.reshape(list(shape))
     model = ov.Model([whole.output(output or 0).get_node().input_value(0)], whole.get_parameters())
     settings = _SETTINGS | {"INFERENCE_PRECISION_HINT": "f32"}
