@@ -1,0 +1,1 @@
+"""Judges video as it arrives, and tells of it in events."""

@@ -1,0 +1,1 @@
+"""Video as it arrives: from the network, a camera or standard input."""
