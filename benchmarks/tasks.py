@@ -21,6 +21,7 @@ class Video(NamedTuple):
     """The person or the photo. A test set holds other subjects than its training set."""
     group: str
     spans: list[tuple[float, float]]
+    seconds: float
 
 
 def actions(data: Path, work: Path) -> list[Video]:
@@ -82,11 +83,35 @@ def movement(data: Path, work: Path) -> list[Video]:
     return videos
 
 
+def direction(data: Path, work: Path) -> list[Video]:
+    """The same photo slides up or down, or else sideways. In a third, only sideways."""
+    videos = []
+    for number, path in enumerate(random.Random(1).sample(media_in(data / "photos"), 25)):
+        photo, chance = (
+            np.asarray(ImageOps.fit(Image.open(path).convert("RGB"), (224, 224))),
+            random.Random(path.name),
+        )
+        place, pieces = np.array([chance.uniform(0, 224), chance.uniform(0, 224)]), []
+        for is_vertical in chance.sample([number % 3 > 0, False] * 2, 4):
+            step, frames = (
+                np.array([is_vertical, not is_vertical])
+                * chance.choice([-1, 1])
+                * chance.uniform(0.5, 3),
+                [],
+            )
+            for _ in range(3 * RATE):
+                place += step
+                frames.append(np.roll(photo, tuple(place.round().astype(int)), (0, 1)))
+            pieces.append((frames, is_vertical))
+        videos.append(_write(work / f"direction-{path.stem}.mp4", pieces, path.stem, path.stem))
+    return videos
+
+
 def write_labels(path: Path, videos: Iterable[Video]) -> Path:
     rows = (
-        f"{it.path.absolute()},1,{start},{end},{it.group}\n"
+        f"{it.path.absolute()},{int(bool(it.spans))},{start},{end},{it.group}\n"
         for it in videos
-        for start, end in it.spans
+        for start, end in it.spans or [("", "")]
     )
     path.write_text("path,label,start,end,group\n" + "".join(rows))
     return path
@@ -131,4 +156,4 @@ def _write(path: Path, pieces: Iterable[Piece], subject: str, group: str) -> Vid
             for pixels in frames:
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
             container.mux(stream.encode())
-    return Video(path, subject, group, spans)
+    return Video(path, subject, group, spans, len(frames) / RATE)

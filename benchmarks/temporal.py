@@ -53,7 +53,14 @@ def frame_by_frame(model: Path, training: Path, test: Path, cache: Path) -> floa
     )
     groups = np.repeat([it.example.group for it in known], list(map(len, known)))[::3]
     folds = list(GroupKFold(3).split(groups, groups=groups))
-    search = LogisticRegressionCV(Cs=[1e-3, 1e-2, 0.1, 1], cv=folds, max_iter=300)
+    search = LogisticRegressionCV(
+        Cs=[1e-3, 1e-2, 0.1, 1],
+        cv=folds,
+        max_iter=300,
+        l1_ratios=[0],
+        scoring="accuracy",
+        use_legacy_attributes=False,
+    )
     fit = make_pipeline(StandardScaler(), search).fit(rows[::3], truth_of(known)[::3])
     return float((fit.predict(new_rows) != truth_of(unseen)).mean())
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from live_support import scenes, watched
 from model_support import write_crops, write_pan, write_pans
 from support import COMMAND, CUP, EXAMPLES, FACES, face_between, near, run, spans, write_video
 
@@ -48,6 +49,14 @@ def test_a_temporal_model_finds_what_no_single_frame_shows(model, tmp_path, effo
     assert scan(write_pan(tmp_path / "b.mp4", 22, (0, 0))).flagged is False
     assert spans(scan(write_pan(tmp_path / "c.mp4", 23, (0, 2), seconds=2)).segments) == near(
         (0, 2), within=0.3
+    )
+
+
+def test_watched_live_it_states_its_delay_and_gives_the_same_segments(model, tmp_path):
+    video = write_pan(tmp_path / "a.mp4", 21, (12, 16), seconds=30)
+    events = watched(video, model=model)
+    assert events[0]["delay"] == 5 and scenes(events) == near(
+        *spans(figleaf.scan(video, model=model).segments)
     )
 
 

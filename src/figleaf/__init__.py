@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from figleaf.api import calibrate, evaluate, scan, triage
     from figleaf.cases.store.reader import Case
     from figleaf.errors import PolicyError, RedactionError, ScanError, SetupError
+    from figleaf.live.events import Event
+    from figleaf.live.watching import watch
     from figleaf.policy import Policy
     from figleaf.redacting import redact
     from figleaf.results import FolderResult, FoundObject, Passage, Result, Segment, rank
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Case",
+    "Event",
     "FolderResult",
     "FoundObject",
     "Passage",
@@ -34,11 +37,13 @@ __all__ = [
     "redact",
     "scan",
     "triage",
+    "watch",
 ]
 
 # Loaded on first use, so that the command starts without the decoders and runtimes.
 _HOMES = {
     "Case": "cases.store.reader",
+    "Event": "live.events",
     "FolderResult": "results",
     "FoundObject": "results",
     "Passage": "results",
@@ -56,6 +61,7 @@ _HOMES = {
     "redact": "redacting",
     "scan": "api",
     "triage": "api",
+    "watch": "live.watching",
 }
 
 

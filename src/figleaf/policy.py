@@ -106,6 +106,10 @@ class Policy(BaseModel):
         fields = self.model_dump(exclude={"text"} if self.text else None)
         return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
 
+    @property
+    def has_rule(self) -> bool:
+        return "rule" in self.model_fields_set
+
     def flags(self, share: float) -> bool:
         """Whether a video is flagged when its segments cover this share of its time."""
         if self.rule == "any":

@@ -51,6 +51,13 @@ class Direction(StrEnum):
     FORWARD = "forward"
 
 
+class Fusion(StrEnum):
+    FOREST = "forest"
+    BAYES = "bayes"
+    MLP = "mlp"
+    SVM = "svm"
+
+
 class Search(StrEnum):
     QUICK = "quick"
     FULL = "full"

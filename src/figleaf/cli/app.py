@@ -142,6 +142,43 @@ def scan(
 
 
 @app.command()
+def watch(
+    sources: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="SOURCE...", help="RTSP, RTMP, HTTP or HLS addresses, camera:N, a file, or -."
+        ),
+    ],
+    policy: PolicyFile = None,
+    models: Models = None,
+    alone: Alone = False,
+    retries: Annotated[
+        int | None,
+        typer.Option(
+            min=0, metavar="N", help="Give a source up after so many in a row. [default: never]"
+        ),
+    ] = None,
+    fail_if_flagged: FailIfFlagged = False,
+    device: Device = "cpu",
+    runtime: RuntimeName = Runtime.AUTO,
+    precision: PrecisionName = Precision.AUTO,
+    _: Annotated[bool, typer.Option("--json", hidden=True)] = True,
+) -> None:
+    """Judge live video, and write one JSON event a line.
+
+    Exit status: 0 once every source has ended, 1 if one failed or had a gap, 2 for a wrong call.
+    """
+    from figleaf.cli.watch import run_watch
+
+    settings = {"policy": policy, "model": models, "alone": alone, "retries": retries}
+    run_watch(
+        sources,
+        {**settings, "device": device, "runtime": runtime, "precision": precision},
+        fail_if_flagged,
+    )
+
+
+@app.command()
 def text(
     file: Annotated[
         str, typer.Argument(metavar="FILE", help="CSV, TSV or JSON Lines; - for standard input.")
@@ -182,6 +219,7 @@ for command in _COMMANDS:
     app.command()(command)
 train.command()(modelling.image)
 train.command()(modelling.temporal)
+train.command()(modelling.motion)
 
 
 @train.command("text")

@@ -14,7 +14,7 @@ from figleaf.cli.options import (
     PrecisionName,
     RuntimeName,
 )
-from figleaf.settings import BACKBONE, Cell, Direction, Precision, Runtime
+from figleaf.settings import BACKBONE, Cell, Direction, Fusion, Precision, Runtime
 
 Labels = Annotated[
     str,
@@ -111,6 +111,49 @@ def temporal(
     design = (cell.value, layers, direction is Direction.BOTH, changes)
     course = (labels, out, label, severity, seed, epochs, device)
     raise typer.Exit(run_temporal(course, backbone, design, cache, as_json))
+
+
+def motion(
+    labels: Labels,
+    out: Out,
+    backbone: Annotated[
+        str, typer.Option("--backbone", "--model", metavar="NAME|DIR", help="A timm network.")
+    ] = BACKBONE,
+    pretrained: Annotated[
+        bool, typer.Option(help="Start from its weights, not from random ones.")
+    ] = True,
+    size: Annotated[
+        int, typer.Option(min=32, max=512, metavar="PIXELS", help="Of the CNNs' square pictures.")
+    ] = 112,
+    interval: Annotated[
+        float,
+        typer.Option(
+            min=0.04, max=2, metavar="SECONDS", help="Between the two frames, in whole twelfths."
+        ),
+    ] = 0.167,
+    fusion: Annotated[
+        Fusion, typer.Option(case_sensitive=False, help="The one to save; all are compared.")
+    ] = Fusion.FOREST,
+    still: Annotated[
+        bool, typer.Option("--still", help="Join the still picture's CNN as a fourth.")
+    ] = False,
+    epochs: Annotated[int, typer.Option(min=1, metavar="N", help="For each CNN.")] = 3,
+    label: Label = "EXPLICIT_MOTION",
+    severity: Severity = 1,
+    seed: Seed = 0,
+    device: Trainer = "auto",
+    as_json: AsJson = False,
+) -> None:
+    """Train a CNN on each of three pictures of movement, and a classifier that joins them.
+
+    Repeat the command to carry on after an interruption.
+    """
+    from figleaf.cli.train_visual import run_motion
+
+    design = (backbone, pretrained, size, interval, fusion, still)
+    raise typer.Exit(
+        run_motion((labels, out, label, severity, seed, epochs, device), design, as_json)
+    )
 
 
 def convert(

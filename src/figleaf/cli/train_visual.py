@@ -1,4 +1,4 @@
-"""`figleaf train image`, `figleaf train temporal` and `figleaf convert`."""
+"""`figleaf train image`, `temporal` and `motion`, and `figleaf convert`."""
 
 import json
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from figleaf.errors import SetupError
 from figleaf.models.hub import WEIGHTS, download, is_hub_name
 from figleaf.models.visual.card import VisualCard
 from figleaf.models.writing import new_folder
-from figleaf.outputs.figures import figure_table
+from figleaf.outputs.figures import figure_table, kinds_table
 from figleaf.training.extras import require_train_extra
 
 _NEEDED = ("torch", "timm", "onnxscript")
@@ -42,6 +42,16 @@ def run_temporal(
     return _run(settings, train, as_json)
 
 
+def run_motion(settings: CourseSettings, design: tuple[Any, ...], as_json: bool) -> int:
+    def train(course: Any) -> VisualCard:
+        require_train_extra("training", "skl2onnx")
+        from figleaf.training.visual.motion import MotionDesign, train_motion
+
+        return train_motion(course, MotionDesign(*design))
+
+    return _run(settings, train, as_json)
+
+
 def _run(settings: CourseSettings, train: Callable[[Any], VisualCard], as_json: bool) -> int:
     labels, out, *rest = settings
 
@@ -55,17 +65,20 @@ def _run(settings: CourseSettings, train: Callable[[Any], VisualCard], as_json: 
     notes = card.training
     if as_json:
         print(json.dumps(card.model_dump()))
+    elif card.motion:
+        table_console().print(kinds_table(notes["table"]))
     else:
         table_console().print(
             figure_table({"Before calibration": notes["before"], "After": notes["after"]})
         )
-    if notes["measured_on"] != "test":
-        say(
-            "There are too few groups for a test split. These figures are from the one "
-            "that chose the threshold."
-        )
-    share = f" and tau {card.sequence.least_share:g}" if card.sequence else ""
-    say(f"Wrote {out}, with the threshold {card.threshold:g}{share}.")
+    if notes.get("measured_on", "test") != "test":
+        say("Too few groups for a test split: these figures are from the tuning split.")
+    fitted = f"the threshold {card.threshold:g}"
+    if card.sequence:
+        fitted += f" and tau {card.sequence.least_share:g}"
+    if card.motion:
+        fitted = f"the {notes['fusion']} fusion and the verdict share {card.motion.verdict_share:g}"
+    say(f"Wrote {out}, with {fitted}.")
     return 0
 
 

@@ -77,7 +77,12 @@ def recalibrate(
             write_card(model.card.model_copy(update=changes | {"threshold": threshold}), folder)
             after = _outcomes(
                 trial.run(
-                    {**settings, "model": folder, "policy": Policy(rule=policy.rule)}, progress
+                    {
+                        **settings,
+                        "model": folder,
+                        "policy": Policy(**policy.model_dump(include={"rule"}, exclude_unset=True)),
+                    },
+                    progress,
                 ),
                 trial,
             )

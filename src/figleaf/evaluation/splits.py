@@ -40,7 +40,10 @@ def assign_folds(
 
 
 def assign_parts(
-    amounts: Doubles, ties: Sequence[Sequence[Hashable | None]], seed: int
+    amounts: Doubles,
+    ties: Sequence[Sequence[Hashable | None]],
+    seed: int,
+    plan: dict[str, float] = PARTS,
 ) -> list[str]:
     """Each row's split, from how much of it is negative and positive. Every split has both."""
     if not len(amounts):
@@ -48,7 +51,7 @@ def assign_parts(
     groups = connected(len(amounts), ties)
     sizes = np.stack([np.bincount(groups, column) for column in amounts.T], axis=1)
     counts = (sizes > 0).sum(0)
-    names = list(PARTS)[: None if counts.min() >= _GROUPS_FOR_A_TEST else -1]
+    names = list(plan)[: -1 if plan is PARTS and counts.min() < _GROUPS_FOR_A_TEST else None]
     for name, count in zip(("negative", "positive"), counts, strict=True):
         if not count:
             raise SetupError(f"it has one class only: nothing is {name}")
@@ -57,7 +60,7 @@ def assign_parts(
                 f"too few groups: {', '.join(names)} each need one with something "
                 f"{name}, and there are {count}"
             )
-    shares, wanted = sizes / sizes.sum(0), np.array([PARTS[name] for name in names])
+    shares, wanted = sizes / sizes.sum(0), np.array([plan[name] for name in names])
     waiting = np.random.default_rng(seed).permutation(len(sizes)).tolist()
     held, parts = np.zeros((len(names), 2)), np.empty(len(sizes), np.int64)
 

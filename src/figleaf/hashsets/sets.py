@@ -19,7 +19,7 @@ from figleaf.scanning.clerk import Digests, Listing
 
 _JSON = re.compile(r'\s*(?:\{\s*"|\[\s*[{"])')
 _EMPTY_FILE = hashlib.sha256().hexdigest()  # strays into many sets, and is every empty file's
-_MOST_CATEGORIES = 250
+_MOST_CATEGORIES, _MOST_FAULTS = 250, 100_000
 _HASHES_AT_ONCE = 10_000
 
 
@@ -48,10 +48,13 @@ class HashSet:
             raise SetupError("it is not text: save it as a list, as CSV or as Project VIC JSON")
         blocks = chain([first], blocks)
         if not _JSON.match(first):
-            yield from ((hashes, 0) for hashes in read_list(blocks, self.faults))
+            for hashes in read_list(blocks, self.faults):
+                self._check_faults()
+                yield hashes, 0
             return
         waiting: dict[int, list[str]] = defaultdict(list)
         for hashes, category in read_vic(blocks, self.faults):
+            self._check_faults()
             # One file holds both kinds, and abuse material must never be ignored as known.
             if category is not None and (category in self._known) == self.is_alert:
                 self.left_out += 1
@@ -60,6 +63,12 @@ class HashSet:
             if len(waiting[tag]) >= _HASHES_AT_ONCE:
                 yield waiting.pop(tag), tag
         yield from ((hashes, tag) for tag, hashes in waiting.items())
+
+    def _check_faults(self) -> None:
+        if len(self.faults) > _MOST_FAULTS:
+            raise SetupError(
+                f"over {_MOST_FAULTS:,} of its hashes are malformed, from {self.faults[0]}"
+            )
 
     def _tag(self, category: str | None) -> int:
         if category not in self._categories:

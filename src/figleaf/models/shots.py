@@ -24,7 +24,7 @@ class ShotFinder:
         if self._first is None:
             self._first, self._detector = (time, thumbnail), _new_detector()
         if _shows_cut(self._detector, time, thumbnail):
-            self._cut(time)
+            self.add_cut(time)
 
     def extend(self, later: "ShotFinder") -> None:
         """Goes on with the frames that another has seen, looking for a cut at the join too."""
@@ -32,9 +32,9 @@ class ShotFinder:
             self.add(*later._first)
             self._detector = later._detector
             for time in later.cuts:
-                self._cut(time)
+                self.add_cut(time)
 
-    def _cut(self, time: float) -> None:
+    def add_cut(self, time: float) -> None:
         if not self.cuts or time - self.cuts[-1] >= _SHORTEST_SHOT:
             self.cuts.append(time)
 

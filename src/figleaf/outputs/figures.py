@@ -58,6 +58,25 @@ def figure_table(columns: dict[str, dict[str, Any]]) -> Table:
     return table
 
 
+def kinds_table(rows: dict[str, dict[str, Any]]) -> Table:
+    """The share of each kind of frame that each model gets right."""
+    names = {
+        "normal": "Normal",
+        "explicit": "Explicit",
+        "context_dependent": "Context-dependent",
+        "accuracy": "All",
+    }
+    table = plain_table()
+    table.add_column("Test frames right", no_wrap=True)
+    for title in names.values():
+        table.add_column(title, justify="right")
+    for title, figures in rows.items():
+        table.add_row(
+            title, *("-" if figures[name] is None else f"{figures[name]:.1%}" for name in names)
+        )
+    return table
+
+
 def segment_line(segments: dict[str, Any]) -> str:
     known = {
         name: segments[name]

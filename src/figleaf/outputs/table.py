@@ -155,7 +155,7 @@ def _findings(result: Result) -> list[str]:
     prefix = "subtitles: " if result.kind == "video" else ""
     lines += [prefix + line for line in passage_lines(result)]
     if result.segments and result.flagged is False:
-        lines.append(f"{result.flagged_share:.0%} of its time, too little for the policy's rule")
+        lines.append(f"{result.flagged_share:.0%} of its time, too little to flag it")
     return [*lines, result.reason] if result.reason else lines
 
 

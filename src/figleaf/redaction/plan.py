@@ -47,6 +47,8 @@ class Plan:
             kept or reviewed.passages or reviewed.objects
         ):
             return [(0.0, (self._fresh.duration or 0.0) + 1)]  # they did not say where
+        if not (self._is_rejected or reviewed.review.has_own_segments):
+            return spans
         chosen = merge(_times(kept, track))
         cleared = without(merge((it.start, it.end) for it in reviewed.review.seen), chosen)
         cleared = [(start, end) for start, end in cleared if end - start > _SAME_TIME]

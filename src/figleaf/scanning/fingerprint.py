@@ -13,11 +13,12 @@ def fingerprint(settings: dict[str, Any]) -> dict[str, Any]:
     effort, rate = effort_and_rate(settings.get("effort"), settings.get("fps"))
     lineup = Lineup.of(settings.get("model"))
     models = [{"name": it.card.name, "sha256": it.sha256()} for it in lineup.visual]
+    policy = Policy.of(settings.get("policy"))
     return {
         "version": __version__,
         "models": [*models, {"name": lineup.text.card.name, "sha256": lineup.text.sha256()}],
         "alone": settings.get("alone", False),
-        "policy": Policy.of(settings.get("policy")).model_dump(),
+        "policy": policy.model_dump(exclude=None if policy.has_rule else {"rule"}),
         "effort": effort.value,
         "fps": f"{rate:g}".replace("inf", "all"),
         "depth": settings.get("depth", DEPTH),

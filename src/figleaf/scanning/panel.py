@@ -6,6 +6,8 @@ import re
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
+
 from figleaf.errors import SetupError
 from figleaf.media.contents import Track
 from figleaf.media.sampling import Sampling
@@ -13,8 +15,10 @@ from figleaf.models.detector import Detector
 from figleaf.models.graphs import Engine
 from figleaf.models.lineup import Lineup
 from figleaf.models.runtimes import load_network
+from figleaf.models.shots import may_hide_a_cut
 from figleaf.models.visual.card import VisualModel
 from figleaf.models.visual.classifier import Classifier
+from figleaf.models.visual.motion import Motion
 from figleaf.models.visual.temporal import Temporal
 from figleaf.models.visual.ultralytics import UltralyticsNetwork, detector_card
 from figleaf.policy import Policy
@@ -23,6 +27,7 @@ from figleaf.scanning.detecting import DetectorJudge
 from figleaf.scanning.judge import Judge
 from figleaf.scanning.labels import policy_for
 from figleaf.scanning.looking import Looking
+from figleaf.scanning.moving import MotionJudge, MotionRecord
 from figleaf.scanning.record import Record
 from figleaf.scanning.scorer import Scorer
 from figleaf.scanning.sequencing import SequenceRecord, TemporalJudge
@@ -57,6 +62,8 @@ class Panel:
             return ClassifierJudge(Classifier(model, self._engine), model, policy, purpose)
         if model.card.kind == "temporal":
             return TemporalJudge(Temporal(model, self._engine), model, policy, purpose)
+        if model.card.kind == "motion":
+            return MotionJudge(Motion(model, self._engine), model, policy, purpose)
         card = detector_card(model)
         if not model.is_default:
             return DetectorJudge(
@@ -79,16 +86,15 @@ class Panel:
         return [scorer for scorer in self.scorers if isinstance(scorer, Judge)]
 
     def sampling(self, effort: Effort, rate: float) -> Sampling:
-        """A temporal model gets its own rate at any effort."""
-        temporal = [
-            it.temporal.sequence.rate for it in self.scorers if isinstance(it, TemporalJudge)
-        ]
-        for own in temporal:
-            if not math.isinf(rate) and rate % own:
+        """A model that needs every frame gets its own rate at any effort."""
+        needing = [scorer for scorer in self.scorers if scorer.rate]
+        for scorer in needing:
+            ticks = rate / (scorer.rate or rate)
+            if not math.isinf(rate) and abs(ticks - max(1, round(ticks))) > 1e-3:
                 raise SetupError(
-                    f"a temporal model needs {own:g} frames a second, or a multiple of that"
+                    f"{scorer.name} needs {scorer.rate:g} frames a second, or a multiple of that"
                 )
-        if effort is Effort.QUICK and not temporal:
+        if effort is Effort.QUICK and not needing:
             return Sampling(None)
         return Sampling(rate, 1 if effort is Effort.THOROUGH else _STANDARD_STRIDE)
 
@@ -100,6 +106,16 @@ class Panel:
         for record in records:
             record.conclude(track.end, heartbeat)
         return records
+
+    def warm_up(self) -> None:
+        """Loads now what the first hit would otherwise wait for."""
+        blank = np.zeros((180, 320, 3), np.uint8)
+        may_hide_a_cut(blank, blank)
+        for scorer in self.scorers:
+            if isinstance(scorer, DetectorJudge):
+                scorer.detector.detect(
+                    blank, np.zeros(len(scorer.model.labels), np.float32)
+                ).anchors()
 
     def not_assessed(self) -> list[str]:
         added = [it.policy.severity or {} for it in self.scorers if not it.model.is_default]
@@ -118,5 +134,7 @@ class Panel:
 def _watcher(scorer: Scorer, sampling: Sampling) -> Callable[[], Watcher]:
     if isinstance(scorer, Judge):
         return partial(Looking, scorer, sampling)
+    if isinstance(scorer, MotionJudge):
+        return partial(MotionRecord, scorer)
     assert isinstance(scorer, TemporalJudge)
     return partial(SequenceRecord, scorer)

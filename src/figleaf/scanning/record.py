@@ -4,6 +4,7 @@ from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 from functools import partial
+from typing import cast
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from figleaf.models.shots import ShotFinder, may_hide_a_cut
 from figleaf.results import FoundObject, Segment
 from figleaf.scanning.evidence import Evidence
 from figleaf.scanning.judge import Hit, Judge, Look
-from figleaf.scanning.scorer import Scorer
+from figleaf.scanning.scorer import Scorer, WholeFrameScorer
 from figleaf.timeline.grouping import Span, within
 from figleaf.timeline.keyframes import keyframe_times
 from figleaf.timeline.scenes import Timeline
@@ -63,15 +64,14 @@ class Record:
         """The segments and the glimpses. `finders` lend objects to a model that finds none."""
         segments = self.timeline.segments(end, self.scorer.longest_gap, self.scorer.least_share)
         glimpses = self.timeline.glimpses(segments)
-        describe = partial(
-            self._describe, track=track, finders=[] if self.scorer.finds_objects else finders
-        )
+        describe = partial(self.describe, track=track, finders=finders)
         return list(map(describe, segments)), list(map(describe, glimpses))
 
-    def _describe(self, span: Span, track: int, finders: list["Record"]) -> Segment:
+    def describe(self, span: Span, track: int, finders: list["Record"]) -> Segment:
         every_cut = self._shots.cuts
         cuts = every_cut[bisect_right(every_cut, span[0]) : bisect_left(every_cut, span[1])]
-        objects = [item for record in (self, *finders) for item in record._objects_in(span, cuts)]
+        records = [self] if self.scorer.finds_objects else [self, *finders]
+        objects = [item for record in records for item in record._objects_in(span, cuts)]
         score, rank_score = self.timeline.scores(span, self.scorer.shown)
         return Segment(
             start=round(span[0], 3),
@@ -99,6 +99,14 @@ class Record:
             self.scorer.report(int(label), score, np.array(box) * (self.size * 2), time=time)
             for time, label, score, *box in rows[np.isin(times, list(chosen))].tolist()
         ]
+
+
+class ScoreRecord(Record):
+    def note(self, start: float, end: float, score: float) -> None:
+        scorer = cast(WholeFrameScorer, self.scorer)
+        self.timeline.add(start, max(end, start + 1e-3), score, score, scorer.threshold)
+        if score >= scorer.threshold:
+            self._objects.extend((start, scorer.label, score, 0, 0, 1, 1))
 
 
 class LookRecord(Record):

@@ -67,12 +67,12 @@ class Scanner:
         self.threads = min(usable_cores(), _MOST_THREADS)
         engine, self.lineup = Engine(device, choose(Runtime, runtime)), Lineup.of(model)
         self._text_judge = TextJudge(self._policy, self.lineup, self.effort)
-        self._panel = panel = Panel(
+        self.panel = panel = Panel(
             self.lineup, self._policy, engine, choose(Precision, precision), self.threads, purpose
         )
         if alone:
             panel.leave_to_the_named()
-        self._sampling, self._not_assessed = panel.sampling(self.effort, rate), panel.not_assessed()
+        self._sampling, self.not_assessed = panel.sampling(self.effort, rate), panel.not_assessed()
         self.provenance = Provenance(
             version=__version__,
             models=[ModelId(name=it.name, sha256=it.model.sha256()) for it in panel.scorers],
@@ -138,7 +138,7 @@ class Scanner:
             fields["reason"] = f"cannot be judged: {type(error).__name__}: {error}"
         if fields["kind"] == "text":
             return Result(path=None, provenance=self._text_judge.provenance, **fields)
-        not_assessed = [*self._not_assessed, *fields.pop("not_assessed", ())]
+        not_assessed = [*self.not_assessed, *fields.pop("not_assessed", ())]
         fields.setdefault("provenance", self.provenance)
         return Result(path=None, not_assessed=not_assessed, **fields)
 
@@ -166,9 +166,9 @@ class Scanner:
         return text_verdict(self._text_judge.judge_script(*script), contents.losses.reasons)
 
     def _judge_pictures(self, contents: Contents, progress: Progress, threads: int) -> Fields:
-        panel = self._panel
+        panel = self.panel
         if not contents.tracks and not any(judge.flags for judge in panel.judges):
-            raise NotMedia("a still picture, which a temporal model cannot judge")
+            raise NotMedia("a still picture, which a model of movement cannot judge")
         tracks = [
             (panel.watch(track, self._sampling, threads, lambda: progress(1.0)), track)
             for track in contents.tracks

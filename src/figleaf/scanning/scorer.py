@@ -20,6 +20,12 @@ class Scorer:
 
     finds_objects = False
     least_share, longest_gap = LEAST_SHARE, LONGEST_GAP
+    rate: float | None = None
+    """The frames a second that it needs, without gaps."""
+    delay = 0.0
+    """How far it looks ahead."""
+    verdict_share: float | None = None
+    """Its own rule, for a policy that has none."""
 
     def __init__(self, model: VisualModel, policy: Policy, purpose: Purpose) -> None:
         """`policy` is spelled out for this model."""
@@ -60,3 +66,11 @@ class Scorer:
             page=page,
             source=self.name,
         )
+
+
+class WholeFrameScorer(Scorer):
+    """Has one label, and gives each frame one score."""
+
+    def __init__(self, model: VisualModel, policy: Policy, purpose: Purpose) -> None:
+        super().__init__(model, policy, purpose)
+        self.label, self.threshold = int(self._limits.argmin()), float(self._limits.min())

@@ -14,8 +14,8 @@ from figleaf.models.visual.classifier import PictureNetwork
 from figleaf.models.visual.temporal import Temporal, frame_odds
 from figleaf.policy import Policy
 from figleaf.scanning.classifying import prepared, thumbnail
-from figleaf.scanning.record import Record
-from figleaf.scanning.scorer import Scorer
+from figleaf.scanning.record import Record, ScoreRecord
+from figleaf.scanning.scorer import WholeFrameScorer
 from figleaf.settings import Purpose
 from figleaf.timeline.odds import probability
 
@@ -68,7 +68,7 @@ class Features:
         self._rows.close()
 
 
-class TemporalJudge(Scorer):
+class TemporalJudge(WholeFrameScorer):
     longest_gap = LONGEST_GAP
 
     def __init__(
@@ -76,11 +76,11 @@ class TemporalJudge(Scorer):
     ) -> None:
         super().__init__(model, policy, purpose)
         self.temporal, self.least_share = temporal, temporal.sequence.least_share
-        self.label = len(model.labels) - 1
-        self.threshold = float(self._limits.min())
+        self.rate = temporal.sequence.rate
+        self.delay = temporal.sequence.window / self.rate
 
 
-class SequenceRecord(Record):
+class SequenceRecord(ScoreRecord):
     is_sharp = True
 
     def __init__(self, judge: TemporalJudge) -> None:
@@ -116,9 +116,5 @@ class SequenceRecord(Record):
             for start, stop, score in zip(
                 features.starts, features.ends, scores.tolist(), strict=True
             ):
-                self.timeline.add(
-                    start, max(min(stop, end), start + 1e-3), score, score, judge.threshold
-                )
-                if score >= judge.threshold:
-                    self._objects.extend((start, judge.label, score, 0, 0, 1, 1))
+                self.note(start, min(stop, end), score)
         features.close()

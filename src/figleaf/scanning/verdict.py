@@ -45,26 +45,39 @@ def video_verdict(
     segments: list[Segment] = []
     glimpses: list[Segment] = []
     share = score = 0.0
+    is_flagged = False
     for number, (all_records, track) in enumerate(tracks):
         finders = [record for record in all_records if record.scorer.finds_objects]
-        spans = []
+        spans: list[tuple[float, float]] = []
+        ruled: list[tuple[float, float]] = []
         for record in (record for record in all_records if record.scorer.flags and record.looks):
             found, glimpsed = record.findings(track.end, number, finders)
             seen.append((record, track))
             segments += found
             glimpses += glimpsed
-            spans += [(segment.start, segment.end) for segment in found]
+            spans += (own := [(segment.start, segment.end) for segment in found])
+            if record.scorer.verdict_share is None or policy.has_rule:
+                ruled += own
+            elif own:
+                is_flagged |= _share(own, track) >= record.scorer.verdict_share
             peak = float(record.scorer.shown(record.timeline.peak_score()))
             score = max(score, peak, *(segment.score for segment in found))
-        seconds = sum(end - start for start, end in merge(spans))
-        share = max(share, min(1.0, seconds / max(round(track.end, 3), 0.001)))
+        share = max(share, _share(spans, track))
+        is_flagged |= bool(ruled) and policy.flags(_share(ruled, track))
     if len({id(track) for _, track in seen}) < len(tracks):
-        losses.add("no frame could be decoded" if not seen else "a video track gave no frame")
+        is_decoded = any(record.looks for records, _ in tracks for record in records)
+        losses.add(
+            "a video track gave no frame"
+            if seen
+            else "it is too short for its model"
+            if is_decoded
+            else "no frame could be decoded"
+        )
     if not seen:
         raise Unreadable("; ".join(losses.reasons), "video")
     passages = [passage for text in subtitles for passage in text.passages]
     score = max(score, stills.score, *(text.score or 0.0 for text in subtitles))
-    flagged = bool(stills.objects or passages) or (bool(segments) and policy.flags(round(share, 6)))
+    flagged = bool(stills.objects or passages) or is_flagged
     findings = [(segment.severity, segment.rank_score) for segment in segments]
     findings += [worst_of(passages)] if passages else []
     records = [record for record, _ in seen]
@@ -86,6 +99,11 @@ def video_verdict(
         ),
         **_judgement(flagged, score, findings, stills, losses),
     }
+
+
+def _share(spans: list[tuple[float, float]], track: Track) -> float:
+    seconds = sum(end - start for start, end in merge(spans))
+    return round(min(1.0, seconds / max(round(track.end, 3), 0.001)), 6)
 
 
 def _timeline(records: list[Record], duration: float, purpose: Purpose) -> list[float]:

@@ -72,7 +72,9 @@ class Timeline:
             self._runs.append(run := Run(start, end))
         run.end = end
         if not run.is_scene:
-            run.is_scene = strength(evidence, threshold) >= STRONG or self._persists(run)
+            run.is_scene = strength(evidence, threshold) >= STRONG or self.persists(
+                run, PERSISTENCE
+            )
 
     def extend(self, later: "Timeline") -> None:
         for row in later._looks_table():
@@ -84,13 +86,21 @@ class Timeline:
         del self._rows[-_COLUMNS:]
         self.add(start, end, score, evidence, threshold)
 
-    def _persists(self, run: Run) -> bool:
-        if run.end - run.start < PERSISTENCE:
+    def persists(self, run: Run, seconds: float) -> bool:
+        """Whether its evidence has held for this long, up to the latest look."""
+        if run.end - run.start < seconds:
             return False
-        first = bisect_right(self._looks().starts, run.end - PERSISTENCE) - 1
+        first = bisect_right(self._looks().starts, run.end - seconds) - 1
         recent = self._looks(slice(max(first, 0), None))
-        means = trailing_mean(recent.starts, recent.ends, recent.strengths, PERSISTENCE)
+        means = trailing_mean(recent.starts, recent.ends, recent.strengths, seconds)
         return bool(means[-1] >= 0)
+
+    @property
+    def last_hit(self) -> float:
+        return self._runs[-1].end if self._runs else 0.0
+
+    def run_from(self, start: float) -> Span:
+        return next((run.start, run.end) for run in self._runs if run.end > start)
 
     def _looks_table(self) -> Series:
         return np.frombuffer(self._rows).reshape(-1, _COLUMNS)

@@ -10,7 +10,7 @@ from av.video.stream import VideoStream
 from figleaf.media import faults
 
 # Never concat, hls, dash or image2: they open other files and addresses.
-_FORMATS = (
+FORMATS = (
     "mov,matroska,avi,mpegts,mpeg,flv,live_flv,asf,ogg,rm,mxf,nut,dv,ivf,wtv,swf,nsv,dhav,bink,"
     "h264,hevc,vvc,obu,m4v,mpegvideo,h263,vc1,mjpeg,mpjpeg,yuv4mpegpipe"
 )
@@ -24,7 +24,7 @@ def open_container(file: BinaryIO, container_format: str | None) -> InputContain
         file,
         "r",
         format=container_format,
-        container_options={"protocol_whitelist": "none", "format_whitelist": _FORMATS},
+        container_options={"protocol_whitelist": "none", "format_whitelist": FORMATS},
         options={"max_pixels": str(faults.MAX_FRAME_PIXELS)},
         metadata_errors="replace",
     )

@@ -1,4 +1,4 @@
-"""What a `model.json` says of a classifier, a detector or a temporal model."""
+"""What a `model.json` says of a classifier, a detector, or a temporal or motion model."""
 
 import glob
 import re
@@ -13,7 +13,7 @@ from pydantic import ConfigDict, Field, model_validator
 from figleaf.models.card_files import FORMAT_VERSION, Calibration, Section, digest_of
 from figleaf.models.cards import default_detector
 
-NETWORK, SEQUENCE = "model.onnx", "sequence.onnx"
+NETWORK, SEQUENCE, FUSION = "model.onnx", "sequence.onnx", "fusion.onnx"
 DEFAULT = "default"
 """As a model's name or as a card's network: the default detector."""
 
@@ -45,6 +45,12 @@ class Preprocessing(_Strict):
     channels: Literal["RGB", "BGR"] = "RGB"
     layout: Literal["NCHW", "NHWC"] = "NCHW"
 
+    def of_the_whole(self) -> Self:
+        """For figleaf's own models: a crop would hide what is at a picture's sides."""
+        return self.model_copy(
+            update={"resize": "stretch", "resized": None, "interpolation": "bilinear"}
+        )
+
 
 class Sequence(_Strict):
     rate: Annotated[float, Field(gt=0, le=120)]
@@ -56,9 +62,20 @@ class Sequence(_Strict):
     """The method's tau."""
 
 
+class MotionSettings(_Strict):
+    interval: Annotated[float, Field(gt=0, le=10)]
+    """Seconds between the two frames, as in training."""
+    inputs: Annotated[
+        list[Literal["flow", "pyramid_flow", "similarity", "still"]], Field(min_length=1)
+    ]
+    """Each has a network of its name."""
+    verdict_share: Annotated[float, Field(ge=0, le=1)]
+    """Of a video's time, from which its segments flag it."""
+
+
 class VisualCard(_Strict):
     format_version: int = FORMAT_VERSION
-    kind: Literal["classifier", "detector", "temporal"]
+    kind: Literal["classifier", "detector", "temporal", "motion"]
     name: str
     network: str = NETWORK
     labels: Annotated[list[str], Field(min_length=1, max_length=100_000)]
@@ -69,6 +86,7 @@ class VisualCard(_Strict):
     preprocessing: Preprocessing | None = None
     outputs: Literal["logits", "probabilities", "independent logits"] | None = None
     sequence: Sequence | None = None
+    motion: MotionSettings | None = None
     training: dict[str, Any] = {}
 
     @model_validator(mode="after")
@@ -77,6 +95,7 @@ class VisualCard(_Strict):
             "classifier": ("preprocessing", "outputs"),
             "temporal": ("preprocessing", "sequence"),
         }
+        needed["motion"] = ("preprocessing", "motion")
         needed["detector"] = () if self.network == DEFAULT else ("preprocessing",)
         for name in needed.get(self.kind, ()):
             if getattr(self, name) is None:
@@ -119,6 +138,11 @@ class VisualModel:
         """Its networks, with any weights that they keep beside them."""
         if self.is_default:
             return []
+        if self.card.motion is not None:
+            return [
+                self.path / name
+                for name in (FUSION, *(f"{it}.onnx" for it in self.card.motion.inputs))
+            ]
         beside = sorted(self.network.parent.glob(f"{glob.escape(self.network.name)}[._]data"))
         return [self.network, *beside, *[self.path / SEQUENCE] * (self.card.kind == "temporal")]
 

@@ -35,23 +35,42 @@ def to_and_fro(count: int, length: int) -> NDArray[np.int64]:
     return np.pad(np.arange(count), (0, length - count), "symmetric")
 
 
-def window_starts(count: int, window: int) -> list[int]:
-    last = max(0, count - window)
-    return [*range(0, last, max(1, window // _WINDOWS_A_FRAME)), last]
+class Windows:
+    """Each frame's log-odds: the mean over its windows, weighing most where it is mid-window."""
+
+    def __init__(self, rows: Rows, sequence: Sequence, run: Callable[[Floats], Floats]) -> None:
+        self._rows, self._sequence, self._run, size = rows, sequence, run, sequence.window
+        self._weights = np.minimum(np.arange(1, size + 1), np.arange(size, 0, -1))
+        self._settled = 0
+        self._sums = np.zeros((2, size))  # of odds and of weights, from the first unsettled frame
+
+    def advance(self, count: int, is_last: bool) -> NDArray[np.float64]:
+        """Those of the frames that no later window reaches, now that there are `count` in all."""
+        size, settled = self._sequence.window, [np.empty(0)]
+        while self._settled + size <= count:
+            self._add(self._settled, count)
+            settled.append(self._settle(max(1, size // _WINDOWS_A_FRAME)))
+        if is_last and self._settled < count:
+            self._add(max(0, count - size), count)
+            settled.append(self._settle(count - self._settled))
+        return np.concatenate(settled)
+
+    def _add(self, start: int, count: int) -> None:
+        logits = self._run(window_of(self._rows, count, start, self._sequence)[None])[0]
+        weighed = np.array([self._weights * (logits[:, 1] - logits[:, 0]), self._weights])
+        past = self._settled - start
+        self._sums[:, : self._sequence.window - past] += weighed[:, past:]
+
+    def _settle(self, frames: int) -> NDArray[np.float64]:
+        (odds, weights), rest = self._sums[:, :frames], self._sums[:, frames:]
+        self._sums, self._settled = np.pad(rest, ((0, 0), (0, frames))), self._settled + frames
+        return np.asarray(odds / weights)
 
 
 def frame_odds(
     rows: Rows, count: int, sequence: Sequence, run: Callable[[Floats], Floats]
 ) -> NDArray[np.float64]:
-    """Each frame's log-odds: the mean over its windows, weighing most where it is mid-window."""
-    window = sequence.window
-    weights = np.minimum(np.arange(1, window + 1), np.arange(window, 0, -1))
-    sums, totals = np.zeros((2, count))
-    for start in window_starts(count, window):
-        logits, used = run(window_of(rows, count, start, sequence)[None])[0], min(window, count)
-        sums[start : start + used] += (weights * (logits[:, 1] - logits[:, 0]))[:used]
-        totals[start : start + used] += weights[:used]
-    return np.asarray(sums / totals)
+    return Windows(rows, sequence, run).advance(count, is_last=True)
 
 
 class Temporal:

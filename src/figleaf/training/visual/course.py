@@ -16,6 +16,7 @@ from figleaf.models.card_files import TRAINED_ON, Calibration, write_card, write
 from figleaf.models.visual.card import VisualCard
 from figleaf.models.writing import require_room
 from figleaf.timeline.odds import probability
+from figleaf.timeline.scenes import Timeline
 from figleaf.training.visual.samples import Sample
 from figleaf.version import __version__
 
@@ -40,7 +41,7 @@ class Course:
     examples: list[Example] = field(default_factory=list)
     parts: list[str] = field(default_factory=list)
 
-    def read_labels(self, kinds: tuple[str, ...]) -> None:
+    def read_labels(self, kinds: tuple[str, ...], plan: dict[str, float] = PARTS) -> None:
         """Raises one `SetupError` with every fault, a line each."""
         require_room(self.out)
         labelled = read_labelled_files(self.labels)
@@ -53,7 +54,7 @@ class Course:
         try:
             ties: list[list[Any]] = [[it.group for it in examples], [it.key for it in examples]]
             self.parts = assign_parts(
-                np.array([it.amounts for it in examples]).reshape(-1, 2), ties, self.seed
+                np.array([it.amounts for it in examples]).reshape(-1, 2), ties, self.seed, plan
             )
         except SetupError as error:
             faults.append(f"{self.labels}: {error}")
@@ -108,7 +109,9 @@ class Course:
         """`inherited` are the files that its backbone was trained on."""
         part = "test" if "test" in parts else "tuning"
         figures = {
-            name: _figures(parts[part], calibrated(np.concatenate(odds[part]), fit), cut)
+            name: brief(
+                outcomes_of(parts[part], calibrated(np.concatenate(odds[part]), fit), cut), _FIGURES
+            )
             for name, fit, cut in (
                 ("before", None, 0.5),
                 ("after", fields["calibration"], fields["threshold"]),
@@ -141,15 +144,21 @@ def calibrated(odds: Doubles, calibration: Calibration | None) -> Any:
     return probability(calibration.slope * odds + calibration.intercept if calibration else odds)
 
 
-def _figures(samples: list[Sample], scores: Doubles, threshold: float) -> dict[str, Any]:
+def timeline_of(sample: Sample, scores: Doubles, threshold: float, interval: float) -> Timeline:
+    timeline = Timeline()
+    for time, score in zip(sample.times.tolist(), scores.tolist(), strict=True):
+        timeline.add(time, time + interval, score, score, threshold)
+    return timeline
+
+
+def outcomes_of(samples: list[Sample], scores: Doubles, threshold: float) -> Outcomes:
     examples, sizes = [it.example for it in samples], list(map(len, samples))
     groups = connected(len(examples), [[it.group for it in examples], [it.key for it in examples]])
     is_positive = np.repeat([it.label for it in examples], sizes)
-    outcomes = Outcomes(
+    return Outcomes(
         scores.round(4),
         truth_of(samples),
         scores >= threshold,
         np.repeat(groups, sizes),
         is_positive,
     )
-    return brief(outcomes, _FIGURES)

@@ -57,8 +57,9 @@ class Fitting:
     seed: int
     device: torch.device
     checkpoint: Path
+    split: str = "validation"
     losses: list[float] = field(default_factory=list)
-    """On the validation split: before training, and after each epoch."""
+    """On that split: before training, and after each epoch."""
 
     def run(
         self,
@@ -91,7 +92,7 @@ class Fitting:
             if self.losses[-1] <= min(self.losses):
                 best = copy.deepcopy(model.state_dict())
             self._save(optimiser, best)
-            say(f"Epoch {epoch + 1}: validation loss {self.losses[-1]:.4f}")
+            say(f"Epoch {epoch + 1}: {self.split} loss {self.losses[-1]:.4f}")
         model.load_state_dict(best)
         model.cpu().eval()
 

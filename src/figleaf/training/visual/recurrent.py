@@ -12,6 +12,8 @@ from figleaf.evaluation.calibration import Doubles, Labels
 WINDOW = 60
 UNITS = 88
 EPSILON, PHI = 0.2, 0.2  # the paper gives no phi; from 0.4, labels would turn around
+_NOISE = (2.0, 0.5)  # in standard deviations: on the features, and on their changes
+_FEW_PIECES = 20
 
 
 class Design(NamedTuple):
@@ -22,15 +24,35 @@ class Design(NamedTuple):
     dropout: float = 0.3
 
 
+class _Disguise(nn.Module):
+    """Noise and dropout that hold for a whole window, so that they hide who and where a video shows
+    but not how it moves. The fewer the videos, the easier those are to learn by heart."""
+
+    def __init__(self, design: Design, width: int, pieces: int) -> None:
+        super().__init__()
+        levels = torch.tensor(_NOISE[: 1 + design.changes]) * min(
+            1.0, (_FEW_PIECES / pieces) ** 0.5
+        )
+        self._noise, self._dropout = levels.repeat_interleave(width // len(levels)), design.dropout
+
+    def forward(self, windows: torch.Tensor) -> torch.Tensor:
+        if not self.training:
+            return windows
+        first = windows[:, :1]
+        noise = torch.randn_like(first) * self._noise.to(first.device)
+        return (windows + noise) * nn.functional.dropout(torch.ones_like(first), self._dropout)
+
+
 class Recurrent(nn.Module):
     mean: torch.Tensor
     spread: torch.Tensor
 
-    def __init__(self, design: Design, mean: Doubles, spread: Doubles) -> None:
+    def __init__(self, design: Design, mean: Doubles, spread: Doubles, pieces: int) -> None:
+        """`pieces` is how many pieces of video it will be trained on."""
         super().__init__()
         for name, values in (("mean", mean), ("spread", spread)):
             self.register_buffer(name, torch.tensor(values, dtype=torch.float32))
-        self.before = nn.Dropout(design.dropout)
+        self.before = _Disguise(design, len(mean), pieces)
         self.cells = {"gru": nn.GRU, "lstm": nn.LSTM}[design.cell](
             len(mean),
             UNITS,

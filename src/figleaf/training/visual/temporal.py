@@ -23,8 +23,8 @@ from figleaf.models.writing import new_folder
 from figleaf.scanning.sequencing import LONGEST_GAP
 from figleaf.settings import FULL_RATE, Runtime
 from figleaf.timeline.odds import log_odds, probability
-from figleaf.timeline.scenes import LEAST_SHARE, Timeline
-from figleaf.training.visual.course import Course
+from figleaf.timeline.scenes import LEAST_SHARE
+from figleaf.training.visual.course import Course, timeline_of
 from figleaf.training.visual.exporting import export_checked
 from figleaf.training.visual.fitting import Batch, Fitting, Schedule, choose_device
 from figleaf.training.visual.recurrent import WINDOW, Design, Recurrent, soft_labels
@@ -64,7 +64,9 @@ def train_temporal(course: Course, backbone: str, design: Design, cache: Path | 
         )
         windows, held = (_Windows(parts[part], sequence) for part in ("training", "validation"))
         torch.manual_seed(course.seed)
-        network = Recurrent(design, *windows.scale(np.random.default_rng(course.seed)))
+        network = Recurrent(
+            design, *windows.scale(np.random.default_rng(course.seed)), len(windows.pieces)
+        )
         schedule = Schedule(course.epochs, windows.steps, rate=0.001, warm_up=2, patience=10)
         fitting = Fitting(network, schedule, course.seed, device, work.checkpoint)
         fitting.run(windows.shuffled, held.in_order, course.say, course.step("Training"))
@@ -93,7 +95,6 @@ def train_temporal(course: Course, backbone: str, design: Design, cache: Path | 
 
 
 def _backbone(reference: str, course: Course) -> VisualModel:
-    """It is shown the whole frame, since a crop would hide what happens at the sides."""
     model = find_model(reference)
     steps = model.card.preprocessing if isinstance(model, VisualModel) else None
     outputs = onnx.load(model.network).graph.output if isinstance(model, VisualModel) else ()
@@ -113,9 +114,7 @@ def _backbone(reference: str, course: Course) -> VisualModel:
         course.say(
             f"The backbone was tuned on {seen:,} of the test files, which flatters the figures."
         )
-    whole = steps.model_copy(
-        update={"resize": "stretch", "resized": None, "interpolation": "bilinear"}
-    )
+    whole = steps.of_the_whole()
     return VisualModel(
         model.path, model.card.model_copy(update={"preprocessing": whole}), model.source
     )
@@ -127,7 +126,7 @@ class _Windows:
     def __init__(self, samples: list[Sample], sequence: Sequence) -> None:
         self._sequence = sequence
         self._targets = {sample: soft_labels(sample.truth).astype(np.float32) for sample in samples}
-        self._pieces = [
+        self.pieces = [
             (sample, start, min(start + _PIECE, len(sample)))
             for sample in samples
             for start in range(0, len(sample), _PIECE)
@@ -138,7 +137,7 @@ class _Windows:
         self.steps = max(_LEAST_STEPS, -(-len(self._tiles) // BATCH))
 
     def shuffled(self, chance: np.random.Generator) -> Iterator[Batch]:
-        turns = [piece for piece in self._pieces for _ in range(piece[1], piece[2], WINDOW)]
+        turns = [piece for piece in self.pieces for _ in range(piece[1], piece[2], WINDOW)]
         order = np.resize(chance.permutation(len(turns)), self.steps * BATCH)
         for numbers in chance.permutation(order).reshape(-1, BATCH):
             drawn = (turns[number] for number in numbers)
@@ -181,9 +180,7 @@ def _best_share(
     limit = float(probability((log_odds(threshold) - fit.intercept) / fit.slope))
     wrong = dict.fromkeys(_SHARES, 0)
     for sample, own in zip(samples, odds, strict=True):
-        timeline = Timeline()
-        for time, score in zip(sample.times.tolist(), probability(own).tolist(), strict=True):
-            timeline.add(time, time + 1 / FULL_RATE, score, score, limit)
+        timeline = timeline_of(sample, probability(own), limit, 1 / FULL_RATE)
         for share in wrong:
             segments = timeline.segments(sample.example.duration, LONGEST_GAP, share)
             wrong[share] += int((inside(segments, sample.times) != sample.truth).sum())

@@ -26,10 +26,10 @@ def folder_of(reference: str) -> Path:
     return download(reference, needs_weights=True)
 
 
-def load_timm(folder: Path, **changes: Any) -> Any:
+def load_timm(folder: Path, is_pretrained: bool = True, **changes: Any) -> Any:
     with loading(folder / WEIGHTS) as weights:
         weights.stat()  # without it, timm would turn to a pickle
-        return timm.create_model(f"local-dir:{folder}", pretrained=True, **changes).eval()
+        return timm.create_model(f"local-dir:{folder}", pretrained=is_pretrained, **changes).eval()
 
 
 def preprocessing_of(network: Any) -> Preprocessing:

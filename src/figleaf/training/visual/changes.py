@@ -1,0 +1,96 @@
+"""A video's pictures of change on disk, made by the same code that scans."""
+
+import math
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from figleaf.evaluation.calibration import Doubles
+from figleaf.evaluation.media_labels import Example
+from figleaf.media.contents import Contents
+from figleaf.media.sampling import Frame, Sampling
+from figleaf.models.visual.card import Preprocessing
+from figleaf.models.visual.movement import DESCRIPTORS, STILL, describe
+from figleaf.scanning.moving import Shot, shots_of
+from figleaf.scanning.tracks import watch_track
+from figleaf.settings import FULL_RATE
+from figleaf.training.visual.samples import Sample
+
+INPUTS = (STILL, *DESCRIPTORS)
+
+
+class Channel:
+    """One of a sample's pictures, for each of its frames."""
+
+    def __init__(self, sample: Sample, name: str) -> None:
+        self._sample, self._place, self.truth = sample, INPUTS.index(name), sample.truth
+
+    def __len__(self) -> int:
+        return len(self._sample)
+
+    def rows(self, start: int, stop: int) -> NDArray[Any]:
+        return self._sample.rows(start, stop)[:, self._place]
+
+
+class _Shots:
+    """Their pixels wait in a nameless file, since a film's would fill the memory."""
+
+    is_sharp = True
+
+    def __init__(self, steps: Preprocessing, interval: float) -> None:
+        self._steps, self._interval = steps, interval
+        self._file = tempfile.SpooledTemporaryFile(16 << 20)  # noqa: SIM115
+        self.ticks: list[tuple[int, int]] = []
+
+    def add(self, frame: Frame) -> None:
+        for shot in shots_of(frame, self._interval, self._steps):
+            self._keep(shot)
+
+    def _keep(self, shot: Shot) -> None:
+        self.ticks.append((shot.first, shot.stop))
+        self._file.write(shot.pixels.tobytes())
+
+    def finish(self) -> "_Shots":
+        return self
+
+    def extend(self, later: "_Shots") -> None:
+        for shot in later.read_once():
+            self._keep(shot)
+
+    def read_once(self) -> Iterator[Shot]:
+        shape = (*self._steps.size, 3)
+        with self._file as file:
+            file.seek(0)
+            for first, stop in self.ticks:
+                yield Shot(
+                    first, stop, np.frombuffer(file.read(math.prod(shape)), np.uint8).reshape(shape)
+                )
+
+
+def write_changes(
+    steps: Preprocessing, interval: float, _: Example, contents: Contents, path: Path
+) -> Doubles:
+    """Without the frames after a cut, which scanning gives no score of their own."""
+    [shots] = watch_track(
+        contents.tracks[0], Sampling(FULL_RATE), [partial(_Shots, steps, interval)], 1
+    )
+    shape = (max(1, len(shots.ticks)), len(INPUTS), *steps.size, 3)
+    saved, times, was_cut = (
+        np.lib.format.open_memmap(path, "w+", np.uint8, shape),
+        list[float](),
+        False,
+    )
+    for before, now in pairwise(shots.read_once()):
+        change = describe(before.pixels, now.pixels)
+        if was_cut or not change.is_cut:
+            saved[len(times)] = [change.pictures[name] for name in INPUTS]
+            times.append(now.first * interval)
+        was_cut = change.is_cut
+    saved.flush()
+    return np.array(times)
