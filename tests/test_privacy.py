@@ -52,6 +52,20 @@ def test_text_is_judged_offline_with_a_model_folder(baking_model, tmp_path):
     assert list((tmp_path / "home").rglob("*")) == []
 
 
+def test_a_case_is_made_exported_and_redacted_offline(tmp_path):
+    case, film = tmp_path / "case.db", EXAMPLES / "tour.mp4"
+    steps = {
+        "scan": [*SCAN, "--case", case],
+        "export": [*COMMAND, "export", case, "--format", "html", "--pictures"],
+        "redact": [*COMMAND, "redact", film, tmp_path / "safe.mp4", "--case", case],
+        "watch": [*COMMAND, "watch", film, "--policy", FACES],
+    }
+    for name, command in steps.items():
+        (tmp_path / name).mkdir()
+        assert network_calls(command, tmp_path / name) == []
+        assert list((tmp_path / name / "home").rglob("*")) == []
+
+
 def test_the_watch_sees_a_connection(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as server:
         code = f"import socket; socket.create_connection({server.getsockname()})"

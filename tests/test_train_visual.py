@@ -19,7 +19,7 @@ from figleaf.models.graphs import Engine
 from figleaf.models.lineup import Lineup
 from figleaf.models.visual.card import Sequence
 from figleaf.models.visual.temporal import Temporal, frame_odds
-from figleaf.scanning.sequencing import Features
+from figleaf.scanning.visual.sequencing import Features
 from figleaf.settings import Runtime
 from figleaf.training.visual.samples import gather, write_features
 

@@ -19,8 +19,8 @@ import figleaf
 from figleaf.live.following import Follower
 from figleaf.media.live.addresses import Address
 from figleaf.models.visual.card import default_model
-from figleaf.scanning.record import ScoreRecord
-from figleaf.scanning.scorer import WholeFrameScorer
+from figleaf.scanning.visual.record import ScoreRecord
+from figleaf.scanning.visual.scorer import WholeFrameScorer
 from figleaf.settings import Purpose
 from figleaf.timeline.scenes import Timeline
 

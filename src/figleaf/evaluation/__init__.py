@@ -1,1 +1,1 @@
-"""Labels, splits and calibration."""
+"""Labels and their splits, figures for a model, and calibration."""

@@ -6,12 +6,12 @@ from figleaf.live.following import Follower
 from figleaf.media.sampling import Frame, Grid
 from figleaf.models.network import Floats
 from figleaf.models.visual.temporal import Windows
-from figleaf.scanning.classifying import prepared
-from figleaf.scanning.judge import Judge
-from figleaf.scanning.moving import Continuity, MotionJudge, Shot, shots_of
-from figleaf.scanning.record import LookRecord, ScoreRecord
-from figleaf.scanning.scorer import Scorer
-from figleaf.scanning.sequencing import TemporalJudge
+from figleaf.scanning.visual.classifying import prepared
+from figleaf.scanning.visual.judge import Judge
+from figleaf.scanning.visual.moving import Continuity, MotionJudge, Shot, shots_of
+from figleaf.scanning.visual.record import LookRecord, ScoreRecord
+from figleaf.scanning.visual.scorer import Scorer
+from figleaf.scanning.visual.sequencing import TemporalJudge
 from figleaf.timeline.odds import probability
 
 USUAL_STRIDE = 3

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from figleaf.media.sampling import Frame
 from figleaf.results import Segment
-from figleaf.scanning.record import Record
-from figleaf.scanning.scorer import Scorer
+from figleaf.scanning.visual.record import Record
+from figleaf.scanning.visual.scorer import Scorer
 from figleaf.timeline.grouping import Span
 
 ALERT_SECONDS = 0.4  # of evidence; a scan waits longer, and can afford to

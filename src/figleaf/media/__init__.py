@@ -1,1 +1,1 @@
-"""Bytes to upright, timestamped RGB pictures, or to text."""
+"""Bytes to upright, timestamped RGB pictures, to text or to members; and pictures to bytes."""

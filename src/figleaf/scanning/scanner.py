@@ -18,12 +18,12 @@ from figleaf.results import FolderResult, ModelId, Provenance, Result, rank
 from figleaf.scanning.clerk import Clerk, Finding
 from figleaf.scanning.files import FileScan
 from figleaf.scanning.items import Item
-from figleaf.scanning.panel import Panel
-from figleaf.scanning.stills import scan_stills
 from figleaf.scanning.text.judge import TextJudge
 from figleaf.scanning.text.tally import TextFindings
 from figleaf.scanning.text.verdict import Fields, gap_reason, text_verdict
 from figleaf.scanning.verdict import image_verdict, video_verdict
+from figleaf.scanning.visual.panel import Panel
+from figleaf.scanning.visual.stills import scan_stills
 from figleaf.settings import (
     DEPTH,
     MOST_DEPTH,

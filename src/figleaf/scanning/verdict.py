@@ -8,10 +8,10 @@ from figleaf.media.contents import Losses, Track
 from figleaf.media.faults import Unreadable
 from figleaf.policy import Policy
 from figleaf.results import Coverage, Segment, Span
-from figleaf.scanning.record import Record
-from figleaf.scanning.stills import StillFindings
 from figleaf.scanning.text.tally import TextFindings
 from figleaf.scanning.text.verdict import Fields, worst_of
+from figleaf.scanning.visual.record import Record
+from figleaf.scanning.visual.stills import StillFindings
 from figleaf.settings import FULL_RATE, Purpose
 from figleaf.timeline.grouping import merge
 from figleaf.timeline.scoring import rank_score

@@ -17,8 +17,8 @@ from figleaf.media.contents import Contents
 from figleaf.media.sampling import Frame, Sampling
 from figleaf.models.visual.card import Preprocessing
 from figleaf.models.visual.movement import DESCRIPTORS, STILL, describe
-from figleaf.scanning.moving import Shot, shots_of
-from figleaf.scanning.tracks import watch_track
+from figleaf.scanning.visual.moving import Shot, shots_of
+from figleaf.scanning.visual.tracks import watch_track
 from figleaf.settings import FULL_RATE
 from figleaf.training.visual.samples import Sample
 

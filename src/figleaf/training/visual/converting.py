@@ -13,7 +13,7 @@ from figleaf.models.hub import WEIGHTS
 from figleaf.models.visual.card import NETWORK, Preprocessing, VisualCard, evident_severities
 from figleaf.models.visual.classifier import normalised
 from figleaf.models.visual.foreign import CONFIG, transformers_card
-from figleaf.scanning.classifying import prepared
+from figleaf.scanning.visual.classifying import prepared
 from figleaf.training.visual.exporting import WithFeatures, export_checked
 
 _MOST_LEVELS_APART = 3.0  # on average, between our preparation of a picture and its processor's

@@ -23,9 +23,9 @@ from figleaf.media.picture import Pixels
 from figleaf.media.sampling import Frame, Sampling
 from figleaf.models.visual.card import Preprocessing
 from figleaf.models.visual.classifier import PictureNetwork
-from figleaf.scanning.classifying import prepared
-from figleaf.scanning.sequencing import Features
-from figleaf.scanning.tracks import watch_track
+from figleaf.scanning.visual.classifying import prepared
+from figleaf.scanning.visual.sequencing import Features
+from figleaf.scanning.visual.tracks import watch_track
 from figleaf.settings import usable_cores
 
 Writer = Callable[[Example, Contents, Path], Doubles]

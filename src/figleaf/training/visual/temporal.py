@@ -20,7 +20,7 @@ from figleaf.models.visual.card import NETWORK, SEQUENCE, Sequence, VisualCard, 
 from figleaf.models.visual.classifier import FEATURES, PictureNetwork
 from figleaf.models.visual.temporal import frame_odds, to_and_fro, window_of
 from figleaf.models.writing import new_folder
-from figleaf.scanning.sequencing import LONGEST_GAP
+from figleaf.scanning.visual.sequencing import LONGEST_GAP
 from figleaf.settings import FULL_RATE, Runtime
 from figleaf.timeline.odds import log_odds, probability
 from figleaf.timeline.scenes import LEAST_SHARE

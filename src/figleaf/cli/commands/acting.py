@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from figleaf.cli.options import (
+from figleaf.cli.commands.options import (
     Alone,
     AsJson,
     CaseFile,

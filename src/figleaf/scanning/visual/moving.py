@@ -10,9 +10,9 @@ from figleaf.models.visual.card import Preprocessing, VisualModel
 from figleaf.models.visual.motion import Motion
 from figleaf.models.visual.movement import describe
 from figleaf.policy import Policy
-from figleaf.scanning.classifying import prepared
-from figleaf.scanning.record import Record, ScoreRecord
-from figleaf.scanning.scorer import WholeFrameScorer
+from figleaf.scanning.visual.classifying import prepared
+from figleaf.scanning.visual.record import Record, ScoreRecord
+from figleaf.scanning.visual.scorer import WholeFrameScorer
 from figleaf.settings import Purpose
 
 

@@ -10,7 +10,7 @@ from figleaf.media.views import View, first_views, view_of
 from figleaf.models.detector import NOISE, Anchors, Detector
 from figleaf.models.visual.card import VisualModel
 from figleaf.policy import Policy
-from figleaf.scanning.judge import Hit, Judge, Look
+from figleaf.scanning.visual.judge import Hit, Judge, Look
 from figleaf.settings import Purpose
 from figleaf.timeline.scoring import strength
 

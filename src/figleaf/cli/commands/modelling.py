@@ -1,10 +1,10 @@
-"""The commands that make and measure models of pictures, and their options."""
+"""The commands that make and measure models, and their options."""
 
 from typing import Annotated, Any
 
 import typer
 
-from figleaf.cli.options import (
+from figleaf.cli.commands.options import (
     AsJson,
     Device,
     EffortName,
@@ -14,7 +14,7 @@ from figleaf.cli.options import (
     PrecisionName,
     RuntimeName,
 )
-from figleaf.settings import BACKBONE, Cell, Direction, Fusion, Precision, Runtime
+from figleaf.settings import BACKBONE, Cell, Direction, Fusion, Precision, Runtime, Search
 
 Labels = Annotated[
     str,
@@ -223,3 +223,46 @@ def calibrate(
     settings: dict[str, Any] = {"model": models, "policy": policy, "effort": effort}
     settings |= {"device": device, "runtime": runtime, "precision": precision}
     raise typer.Exit(run_calibrate(labels, out, false_alarms, settings, as_json))
+
+
+def text(
+    labels: Annotated[
+        str,
+        typer.Argument(
+            metavar="LABELS",
+            help="A table with the columns text and label (1 or 0), a folder of such tables, "
+            "or a folder with positive/ and negative/.",
+        ),
+    ],
+    out: Out,
+    search: Annotated[
+        Search,
+        typer.Option(
+            "--grid",
+            case_sensitive=False,
+            help="quick tries the linear classifiers on counted words; full, the whole grid.",
+        ),
+    ] = Search.QUICK,
+    encoder: Annotated[
+        str | None,
+        typer.Option(
+            metavar="multilingual|NAME|DIR",
+            help="Read texts with a sentence encoder from the Hugging Face hub or a folder.",
+        ),
+    ] = None,
+    language: Annotated[
+        str | None,
+        typer.Option(metavar="CODE", help="Of the texts, such as de. [default: detected]"),
+    ] = None,
+    seed: Seed = 0,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Write the table as one JSON object a line.")
+    ] = False,
+) -> None:
+    """Compare encoders and classifiers by five-fold cross-validation, and save the best.
+
+    Exit status: 0 if every row was used, 1 if one was left out, 2 if no model was written.
+    """
+    from figleaf.cli.train_text import run_training
+
+    raise typer.Exit(run_training(labels, out, search, encoder, language, seed, as_json))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from figleaf.media.picture import Picture
 from figleaf.results import FoundObject
-from figleaf.scanning.judge import Judge
+from figleaf.scanning.visual.judge import Judge
 
 
 @dataclass

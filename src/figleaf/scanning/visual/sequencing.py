@@ -13,9 +13,9 @@ from figleaf.models.visual.card import VisualModel
 from figleaf.models.visual.classifier import PictureNetwork
 from figleaf.models.visual.temporal import Temporal, frame_odds
 from figleaf.policy import Policy
-from figleaf.scanning.classifying import prepared, thumbnail
-from figleaf.scanning.record import Record, ScoreRecord
-from figleaf.scanning.scorer import WholeFrameScorer
+from figleaf.scanning.visual.classifying import prepared, thumbnail
+from figleaf.scanning.visual.record import Record, ScoreRecord
+from figleaf.scanning.visual.scorer import WholeFrameScorer
 from figleaf.settings import Purpose
 from figleaf.timeline.odds import probability
 

@@ -10,7 +10,7 @@ from figleaf.media.views import View, view_of
 from figleaf.models.visual.card import Preprocessing, VisualModel
 from figleaf.models.visual.classifier import Classifier
 from figleaf.policy import Policy
-from figleaf.scanning.judge import Hit, Judge, Look
+from figleaf.scanning.visual.judge import Hit, Judge, Look
 from figleaf.settings import Purpose
 
 _DETAIL = 4.0  # up to here, pictures reach the network exactly as through its own library

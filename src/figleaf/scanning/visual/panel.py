@@ -22,16 +22,16 @@ from figleaf.models.visual.motion import Motion
 from figleaf.models.visual.temporal import Temporal
 from figleaf.models.visual.ultralytics import UltralyticsNetwork, detector_card
 from figleaf.policy import Policy
-from figleaf.scanning.classifying import ClassifierJudge
-from figleaf.scanning.detecting import DetectorJudge
-from figleaf.scanning.judge import Judge
 from figleaf.scanning.labels import policy_for
-from figleaf.scanning.looking import Looking
-from figleaf.scanning.moving import MotionJudge, MotionRecord
-from figleaf.scanning.record import Record
-from figleaf.scanning.scorer import Scorer
-from figleaf.scanning.sequencing import SequenceRecord, TemporalJudge
-from figleaf.scanning.tracks import Watcher, watch_track
+from figleaf.scanning.visual.classifying import ClassifierJudge
+from figleaf.scanning.visual.detecting import DetectorJudge
+from figleaf.scanning.visual.judge import Judge
+from figleaf.scanning.visual.looking import Looking
+from figleaf.scanning.visual.moving import MotionJudge, MotionRecord
+from figleaf.scanning.visual.record import Record
+from figleaf.scanning.visual.scorer import Scorer
+from figleaf.scanning.visual.sequencing import SequenceRecord, TemporalJudge
+from figleaf.scanning.visual.tracks import Watcher, watch_track
 from figleaf.settings import Effort, Precision, Purpose
 
 _STANDARD_STRIDE = 4  # three of the twelve ticks a second

@@ -1,6 +1,6 @@
 """Spends second looks on a video's hits, and only until the question is settled."""
 
-from figleaf.scanning.judge import Judge, Look
+from figleaf.scanning.visual.judge import Judge, Look
 from figleaf.timeline.scenes import STRONG, Run
 from figleaf.timeline.scoring import strength
 

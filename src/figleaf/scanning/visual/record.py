@@ -11,9 +11,9 @@ import numpy as np
 from figleaf.media.sampling import Frame
 from figleaf.models.shots import ShotFinder, may_hide_a_cut
 from figleaf.results import FoundObject, Segment
-from figleaf.scanning.evidence import Evidence
-from figleaf.scanning.judge import Hit, Judge, Look
-from figleaf.scanning.scorer import Scorer, WholeFrameScorer
+from figleaf.scanning.visual.evidence import Evidence
+from figleaf.scanning.visual.judge import Hit, Judge, Look
+from figleaf.scanning.visual.scorer import Scorer, WholeFrameScorer
 from figleaf.timeline.grouping import Span, within
 from figleaf.timeline.keyframes import keyframe_times
 from figleaf.timeline.scenes import Timeline

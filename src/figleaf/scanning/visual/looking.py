@@ -4,8 +4,8 @@ from collections import deque
 from dataclasses import dataclass, field
 
 from figleaf.media.sampling import Frame, Sampling
-from figleaf.scanning.judge import Judge, Look
-from figleaf.scanning.record import LookRecord
+from figleaf.scanning.visual.judge import Judge, Look
+from figleaf.scanning.visual.record import LookRecord
 from figleaf.timeline.scenes import Run
 from figleaf.timeline.scoring import strength
 

@@ -1,0 +1,1 @@
+"""Looking at pictures and video tracks with each kind of model."""
