@@ -2,6 +2,7 @@ import os
 import shutil
 
 import pytest
+from browser_support import chromium, page  # noqa: F401
 from hypothesis import settings
 from review_support import reviewing, scan_into, write_exhibit
 from support import FACES, run

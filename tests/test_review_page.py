@@ -1,43 +1,9 @@
 """The page in a real browser."""
 
-import os
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from review_support import HOSTILE, reviewing, scan_into
 from support import exported, run, write_photos
-
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-pytestmark = pytest.mark.skipif(not CHROMIUM and "CI" not in os.environ, reason="needs Chromium")
-expect.set_options(timeout=20_000)
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    with sync_playwright() as playwright:
-        yield playwright.chromium
-
-
-@pytest.fixture
-def page(chromium, tmp_path):
-    """With a profile on disk, as people have. It fails the test if the page raises an error."""
-    browser = chromium.launch_persistent_context(
-        tmp_path / "profile",
-        executable_path=CHROMIUM,
-        args=OFFLINE,
-        viewport={"width": 1400, "height": 900},
-    )
-    page, errors = browser.new_page(), []
-    page.requests = []
-    page.on("request", lambda request: page.requests.append(request.url))
-    page.on("pageerror", lambda error: errors.append(error))
-    page.on("dialog", lambda dialog: errors.append(dialog.message))
-    page.on("console", lambda it: "Content Security" in it.text and errors.append(it.text))
-    yield page
-    browser.close()
-    assert errors == []
 
 
 def open_file(page, server, name):

@@ -13,6 +13,7 @@ TEXT_LABEL = "SEXUAL_TEXT"
 STALL_SECONDS = 60.0
 KNOWN_CATEGORIES = ("0",)  # of Project VIC: files that are known to be harmless
 EDL_PAD, EDL_JOIN = 0.5, 2.0
+SERVICE_PORT, QUEUE, JOB_MEGABYTES = 8000, 256, 10_000
 DEPTH, MOST_DEPTH = 5, 32  # levels of containers
 
 

@@ -30,7 +30,7 @@ def main(
 
 
 _COMMANDS: tuple[Callable[..., None], ...] = (
-    *(judging.scan, judging.watch, judging.text),
+    *(judging.scan, judging.watch, judging.text, judging.serve),
     *(acting.status, acting.review, acting.export, acting.redact),
     *(modelling.evaluate, modelling.calibrate, modelling.convert),
 )

@@ -1,10 +1,11 @@
 """The one object behind every way of calling figleaf."""
 
+import copy
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator
 from io import BytesIO
-from typing import BinaryIO
+from typing import BinaryIO, Self
 
 from figleaf.errors import SetupError
 from figleaf.media.archives.members import Member
@@ -85,20 +86,37 @@ class Scanner:
             precision=panel.precision,
         )
 
+    def at_effort(self, effort: str) -> Self:
+        """A scanner that shares this one's models."""
+        other = copy.copy(self)
+        other.effort, rate = effort_and_rate(effort, None)
+        other._sampling = self.panel.sampling(other.effort, rate)
+        other._text_judge = self._text_judge.at_effort(other.effort)
+        other.provenance = self.provenance.model_copy(
+            update={"effort": other.effort.value, "fps": other._sampling.rate}
+        )
+        return other
+
     def scan(
-        self, source: Source, progress: Progress | None = None, threads: int | None = None
+        self,
+        source: Source,
+        progress: Progress | None = None,
+        threads: int | None = None,
+        *,
+        name: str | None = None,
     ) -> Result:
         """Judges a file's path, a file's bytes, or an RGB array. A bad input never raises.
 
         A string is a path: `scan_text` judges the string itself. `progress` is called often with
         the share that has been read. `threads` limits the cores that a video takes; the result is
-        the same at any number. An archive or a document gives a `FolderResult`.
+        the same at any number. An archive or a document gives a `FolderResult`. A file or its bytes
+        can go by another `name`, as an upload does.
         """
         threads = min(threads or self.threads, self.threads)
         if isinstance(source, str | os.PathLike):
-            item = Item.at(os.fspath(source), os.fspath(source))
+            item = Item.at(os.fspath(source) if name is None else name, os.fspath(source))
         elif isinstance(source, bytes):
-            item = Item(None, Member("", BytesIO(source)))
+            item = Item(name, Member(name or "", BytesIO(source)))
         else:
             return self._judge_contents(
                 lambda: open_array(source), _Relay(progress).progress, threads

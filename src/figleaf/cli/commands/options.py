@@ -38,3 +38,9 @@ PrecisionName = Annotated[
     Precision, typer.Option(help="auto takes 16-bit numbers where the CPU is faster with them.")
 ]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a file that exists.")]
+StallTimeout = Annotated[
+    float,
+    typer.Option(
+        min=1, metavar="SECONDS", help="Give up on a file after this long without progress."
+    ),
+]

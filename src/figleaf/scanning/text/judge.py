@@ -1,15 +1,17 @@
 """Judges text, passage by passage."""
 
+import copy
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from itertools import compress
+from typing import Self
 
 from figleaf.media.text.passages import Excerpt, cut, is_one_passage
 from figleaf.models.lineup import Lineup
 from figleaf.models.text.languages import UNKNOWN_WORDS, UNSURE
 from figleaf.models.text.loading import load_text_model
-from figleaf.models.text.reading import Reading, TextModel
+from figleaf.models.text.reading import Reading
 from figleaf.policy import Policy
 from figleaf.results import ModelId, Passage, Provenance, Result
 from figleaf.scanning.labels import text_policy
@@ -21,6 +23,7 @@ from figleaf.version import __version__
 _CHARACTERS_AT_ONCE = 1 << 17
 _TEXTS_AT_ONCE = 2048
 _FEW_WORDS = 20
+_RESULTS_KEPT = 20_000
 
 
 class TextJudge:
@@ -30,15 +33,16 @@ class TextJudge:
         self._severity = (self._policy.severity or {})[TEXT_LABEL]
         threshold = self._policy.thresholds[TEXT_LABEL]
         self._limit = math.log(threshold / (1 - threshold)) if threshold < 1 else math.inf
-        self._clean = lru_cache(20_000)(self._clean_result)
-        if (
-            lineup.is_text_named
-        ):  # its faults must show before any scanning; the shipped one can wait
-            self._model = load_text_model(self._folder)
+        self._clean = lru_cache(_RESULTS_KEPT)(self._clean_result)
+        self._load = cache(partial(load_text_model, self._folder))
+        if lineup.is_text_named:  # its faults must show before any scanning
+            self._load()
 
-    @cached_property
-    def _model(self) -> TextModel:
-        return load_text_model(self._folder)
+    def at_effort(self, effort: Effort) -> Self:
+        other = copy.copy(self)
+        other._effort, other._clean = effort, lru_cache(_RESULTS_KEPT)(other._clean_result)
+        vars(other).pop("provenance", None)
+        return other
 
     @cached_property
     def provenance(self) -> Provenance:
@@ -125,7 +129,7 @@ class TextJudge:
 
     def _read(self, texts: list[str]) -> Reading:
         """With log-odds for outputs."""
-        outputs, words, doubts = self._model.read(texts)
+        outputs, words, doubts = self._load().read(texts)
         calibration = self._folder.card.calibration
         return Reading(calibration.slope * outputs + calibration.intercept, words, doubts)
 
@@ -136,7 +140,7 @@ class TextJudge:
             end=excerpt.end,
             score=score,
             severity=self._severity,
-            terms=self._model.terms(excerpt.text),
+            terms=self._load().terms(excerpt.text),
             start_time=start_time,
             end_time=end_time,
             track=track,

@@ -9,7 +9,6 @@ from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request, 
 from fastapi import Path as InPath
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse
-from fastapi.staticfiles import StaticFiles
 
 from figleaf.cases.store.desk import Desk
 from figleaf.cases.store.filters import Filter
@@ -17,6 +16,7 @@ from figleaf.errors import PreviewError, ScanError, SetupError
 from figleaf.previews.pool import Previews
 from figleaf.results import Listed
 from figleaf.reviews import Change
+from figleaf.service.hosting import new_app
 from figleaf.service.review.shapes import described, queued
 
 _STATIC = Path(__file__).with_name("static")
@@ -37,12 +37,9 @@ class Json(Response):
 
 
 def build_app(case: str, previews: Previews) -> FastAPI:
-    # FastAPI would hand requests, token and all, to any collector that the environment names.
-    silent: Any = dict.fromkeys(("tracing", "metrics", "logs", "auto_configure"), False)
-    app = FastAPI(openapi_url=None, default_response_class=Json, telemetry=silent)
+    app = new_app(_STATIC, openapi_url=None, default_response_class=Json)
     app.state.case, app.state.previews = case, previews
     app.include_router(router)
-    app.mount("/static", StaticFiles(directory=_STATIC))
     for fault in _STATUS:
         app.add_exception_handler(
             fault, lambda _, error: Json({"detail": str(error)}, _STATUS[type(error)])

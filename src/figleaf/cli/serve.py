@@ -1,0 +1,25 @@
+"""figleaf serve."""
+
+from figleaf.children import quieten_libraries
+from figleaf.cli.console import WRONG_CALL, ending_on_sigterm, say
+from figleaf.errors import SetupError
+from figleaf.service.moderation.setup import Setup
+
+
+def run_service(setup: Setup) -> int:
+    quieten_libraries()
+    from figleaf.service.moderation.server import serve
+
+    def announce(address: str) -> None:
+        print(address, flush=True)
+        say("Ready. Only the category sexual is assessed. Ctrl-C stops.")
+
+    try:
+        with ending_on_sigterm():
+            serve(setup, announce)
+    except SetupError as error:
+        say(f"figleaf: {error}")
+        return WRONG_CALL
+    except KeyboardInterrupt:
+        say("Stopped.")
+    return 0

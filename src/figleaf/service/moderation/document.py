@@ -1,0 +1,81 @@
+"""The OpenAPI document: what FastAPI cannot see, since the routes read their own bodies."""
+
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.responses import PlainTextResponse
+from pydantic import BaseModel, ConfigDict
+from pydantic.json_schema import models_json_schema
+
+from figleaf.results import FolderResult, Result
+from figleaf.service.moderation.jobs import Job
+from figleaf.service.moderation.openai_format import ModerationRequest, Moderations, Text
+from figleaf.service.moderation.refusals import Failure
+from figleaf.settings import Effort
+
+_SCHEMAS = "#/components/schemas/"
+
+
+class TextRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    text: Text
+    policy: str | None = None
+    effort: str | None = None
+
+
+class Health(BaseModel):
+    status: str
+    version: str
+
+
+def _named(name: str) -> dict[str, Any]:
+    return {"$ref": _SCHEMAS + name}
+
+
+def _operation(model: Any, content: dict[str, Any] | None = None, status: int = 200) -> Any:
+    refused = {"model": Failure, "description": "Refused. After a 429 or 503, heed Retry-After."}
+    operation = {
+        "status_code": status,
+        "responses": {status: {"model": model}, "4XX": refused, "5XX": refused},
+    }
+    if content is not None:
+        body = {"required": True, "content": {kind: {"schema": it} for kind, it in content.items()}}
+        query = [{"name": name, "in": "query", "schema": it} for name, it in _OPTIONS.items()]
+        operation["openapi_extra"] = {"requestBody": body, "parameters": query}
+    return operation
+
+
+_OPTIONS = {"policy": _named("PolicyName"), "effort": _named("Effort")}
+_BYTES = {"type": "string", "format": "binary"}
+_FORM = {
+    "type": "object",
+    "required": ["file"],
+    "properties": {"file": _BYTES, **_OPTIONS},
+}
+_FILE = {"multipart/form-data": _FORM, "application/octet-stream": _BYTES}
+
+MODERATIONS = _operation(Moderations, {"application/json": _named("ModerationRequest")})
+SCAN = _operation(FolderResult | Result, {**_FILE, "application/json": _named("TextRequest")})
+SUBMIT = _operation(Job, _FILE, 202)
+JOB = _operation(Job)
+HEALTH = _operation(Health)
+METRICS = _operation(None) | {"response_class": PlainTextResponse}
+
+
+def complete(app: FastAPI, policies: list[str], has_token: bool) -> None:
+    document = app.openapi()  # FastAPI keeps this, and serves it
+    _, requests = models_json_schema(
+        [(ModerationRequest, "validation"), (TextRequest, "validation")],
+        ref_template=_SCHEMAS + "{model}",
+    )
+    schemas = document["components"]["schemas"]
+    schemas |= requests["$defs"]
+    schemas["PolicyName"] = {"type": "string", "enum": policies}
+    schemas["Effort"] = {"type": "string", "enum": [it.value for it in Effort]}
+    for name in ("ModerationRequest", "TextRequest"):
+        schemas[name]["properties"] |= _OPTIONS
+    if has_token:
+        document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        document["security"] = [{"token": []}]
+        document["paths"]["/healthz"]["get"]["security"] = []

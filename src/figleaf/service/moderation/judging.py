@@ -1,0 +1,96 @@
+"""What runs inside a worker of the service."""
+
+import os
+import signal
+import threading
+import time
+from contextlib import suppress
+from io import BytesIO
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+import numpy as np
+
+from figleaf.errors import SetupError
+from figleaf.scanning.scanner import Scanner
+from figleaf.service.moderation.orders import (
+    Answer,
+    Brief,
+    Choice,
+    FileOrder,
+    Order,
+    TextOrder,
+    TooLong,
+    Verdict,
+)
+from figleaf.settings import Effort
+
+_REPORT_SECONDS = 0.2
+# Not English, so that the language identifier is loaded too.
+_WARMING = "Heute gehen wir zusammen durch den Wald, und morgen besuchen wir die alte Stadt."
+
+
+def work(pipe: Connection, brief: Brief) -> None:
+    # A supervisor signals every process, and running requests must still finish.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    if brief.niceness and hasattr(os, "nice"):
+        os.nice(brief.niceness)
+    try:
+        scanners = _load(brief)
+    except SetupError as error:
+        pipe.send(error)
+        return
+    pipe.send({choice: scanner.provenance for choice, scanner in scanners.items()})
+    reporter = _Reporter(pipe)
+    while True:
+        orders: list[Order] = pipe.recv()
+        reporter.begin()
+        pipe.send([_answer(order, scanners[order.choice], reporter) for order in orders])
+
+
+def _load(brief: Brief) -> dict[Choice, Scanner]:
+    scanners: dict[Choice, Scanner] = {}
+    for name, policy in brief.policies.items():
+        scanner = Scanner(policy, **brief.settings)
+        if brief.reads_text:
+            scanner.scan_text(_WARMING)
+        else:
+            scanner.scan(np.zeros((32, 32, 3), np.uint8))
+        scanners |= {Choice(name, it.value): scanner.at_effort(it) for it in Effort}
+    return scanners
+
+
+class _Reporter:
+    def __init__(self, pipe: Connection) -> None:
+        self._pipe, self._reported_at = pipe, 0.0
+        self._speaking = threading.Lock()  # any decoding thread may report
+
+    def begin(self) -> None:
+        self._reported_at = time.monotonic()
+
+    def __call__(self, share: float) -> None:
+        if time.monotonic() - self._reported_at >= _REPORT_SECONDS:
+            with self._speaking:
+                self.begin()
+                self._pipe.send(float(share))
+
+
+def _answer(order: Order, scanner: Scanner, reporter: _Reporter) -> Answer:
+    if isinstance(order, TextOrder):
+        reporter(0.0)
+        return [Verdict.of(it, order.wants_results) for it in scanner.scan_texts(order.texts)]
+    if order.longest is not None and (seconds := _playing_time(order)) > order.longest:
+        return TooLong(f"It plays for {seconds:,.0f} s, and the limit here is {order.longest:g} s.")
+    return [Verdict.of(scanner.scan(order.source, reporter, name=order.name))]
+
+
+def _playing_time(order: FileOrder) -> float:
+    from figleaf.media.probing import probe  # a worker for images never loads FFmpeg
+
+    source, suffix = order.source, Path(order.name or "").suffix[1:].lower()
+    with (
+        suppress(Exception),  # the scan will say what is wrong with it
+        BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file,
+    ):
+        return probe(file, suffix).duration
+    return 0.0

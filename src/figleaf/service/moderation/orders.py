@@ -1,0 +1,64 @@
+"""What the service and its workers say to each other."""
+
+from typing import Any, NamedTuple
+
+from figleaf.outputs.jsonl import json_line
+from figleaf.policy import Policy
+from figleaf.results import Kind, Provenance, Result, Status
+
+
+class Brief(NamedTuple):
+    policies: dict[str, Policy]
+    settings: dict[str, Any]
+    niceness: int = 0
+    reads_text: bool = False
+
+
+class Choice(NamedTuple):
+    policy: str
+    effort: str
+
+
+Provenances = dict[Choice, Provenance]
+"""A worker's first message, unless that is a `SetupError`."""
+
+
+class FileOrder(NamedTuple):
+    choice: Choice
+    source: bytes | str
+    """The content, or where it is."""
+    name: str | None
+    longest: float | None = None
+    """A video of more seconds is answered with `TooLong`."""
+
+
+class TextOrder(NamedTuple):
+    choice: Choice
+    texts: list[str]
+    wants_results: bool
+
+
+Order = FileOrder | TextOrder
+
+
+class Verdict(NamedTuple):
+    kind: Kind
+    status: Status
+    reason: str | None
+    flagged: bool | None
+    score: float | None
+    json: str
+    """The whole result, if it was wanted."""
+
+    @classmethod
+    def of(cls, result: Result, is_whole: bool = True) -> "Verdict":
+        line = json_line(result) if is_whole else ""
+        return cls(result.kind, result.status, result.reason, result.flagged, result.score, line)
+
+
+class TooLong(NamedTuple):
+    reason: str
+
+
+Answer = list[Verdict] | TooLong
+"""One verdict for a file, and one for each text. Before it, a worker sends shares of progress."""

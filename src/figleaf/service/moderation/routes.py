@@ -1,0 +1,152 @@
+"""The service's requests. Bodies are read by hand, so that limits hold while they arrive."""
+
+import json
+from contextlib import closing
+from pathlib import Path
+from typing import Any, NamedTuple, cast
+
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.responses import FileResponse
+from prometheus_client.exposition import choose_encoder
+from pydantic import ValidationError
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+
+from figleaf.service.hosting import new_app
+from figleaf.service.moderation import document
+from figleaf.service.moderation.forms import JSON, content_type, options_in_query, receive
+from figleaf.service.moderation.jobs import Jobs
+from figleaf.service.moderation.metrics import Metrics
+from figleaf.service.moderation.office import Office
+from figleaf.service.moderation.openai_format import moderate
+from figleaf.service.moderation.orders import FileOrder
+from figleaf.service.moderation.refusals import Refusal, invalid
+from figleaf.service.moderation.setup import HELD_BYTES, UPLOAD_BYTES, Setup
+from figleaf.service.moderation.uploads import Allowance, Body, Upload
+from figleaf.version import __version__
+
+_STATIC = Path(__file__).with_name("static")
+_JOB_UPLOADS_AT_ONCE = 4  # of the largest size
+
+router = APIRouter()
+
+
+class Service(NamedTuple):
+    setup: Setup
+    office: Office
+    jobs: Jobs
+    metrics: Metrics
+
+
+def build_app(service: Service) -> FastAPI:
+    app = new_app(_STATIC, title="figleaf", version=__version__, redirect_slashes=False)
+    app.state.service, app.state.allowance = service, Allowance(HELD_BYTES)
+    app.state.job_allowance = Allowance(_JOB_UPLOADS_AT_ONCE * service.setup.job_bytes)
+    app.include_router(router)
+    for fault in (Refusal, HTTPException):
+        app.add_exception_handler(fault, _refuse)
+    document.complete(app, service.office.policies, service.setup.token is not None)
+    return app
+
+
+async def _refuse(_: Request, error: Any) -> Response:
+    if isinstance(error, Refusal):
+        return error.response()
+    code = error.detail.lower().replace(" ", "_")
+    response = Refusal(error.status_code, code, f"{error.detail}.").response()
+    response.headers.update(error.headers or {})
+    return response
+
+
+def _service(request: Request) -> Service:
+    return cast(Service, request.app.state.service)
+
+
+def _json(content: Any, status: int = 200) -> Response:
+    return Response(json.dumps(content, separators=(",", ":")), status, None, "application/json")
+
+
+@router.post("/v1/moderations", **document.MODERATIONS)
+@router.post("/moderations", include_in_schema=False)  # for a base address without /v1
+async def moderations(request: Request) -> Response:
+    """OpenAI's format. Only `sexual` is assessed, and what cannot be judged is an error."""
+    with closing(Body(request, request.app.state.allowance)) as body:
+        options = {name: request.query_params.get(name, "") for name in ("policy", "effort")}
+        return _json(await moderate(await body.json(), options, _service(request).office))
+
+
+@router.post("/v1/scan", **document.SCAN)
+async def scan(request: Request) -> Response:
+    """Judge an image, a text, a document or a short video. Heed the result's `status`."""
+    _, office, jobs, _ = _service(request)
+    with closing(Body(request, request.app.state.allowance)) as body:
+        if content_type(body)[0] == JSON:
+            return Response(await _scan_text(body, office), media_type="application/json")
+        with closing(Upload(jobs.store.folder)) as upload:
+            options = await receive(body, upload, UPLOAD_BYTES, " Send it to /v1/jobs.")
+            choice = office.choose(options.get("policy"), options.get("effort"))
+            order = FileOrder(choice, upload.source(), upload.name or "upload")
+            verdict = await office.judge_file(order, upload.head)
+    return Response(verdict.json, media_type="application/json")
+
+
+async def _scan_text(body: Body, office: Office) -> str:
+    options = options_in_query(body)
+    try:
+        asked = document.TextRequest.model_validate(await body.json())
+    except ValidationError as error:
+        raise invalid(error) from None
+    choice = office.choose(
+        asked.policy or options.get("policy"), asked.effort or options.get("effort")
+    )
+    return (await office.judge_texts(choice, [asked.text], is_whole=True))[0].json
+
+
+@router.post("/v1/jobs", **document.SUBMIT)
+async def submit(request: Request) -> Response:
+    """Queue a file of any length. Once it is accepted, it survives a restart."""
+    setup, office, jobs, _ = _service(request)
+    with (
+        closing(Body(request, request.app.state.job_allowance)) as body,
+        closing(Upload(jobs.store.folder)) as upload,
+    ):
+        if content_type(body)[0] == JSON:  # or an address in it would be judged as a clean text
+            raise Refusal(415, "no_file", "A job takes the file itself, not JSON.")
+        office.choose(request.query_params.get("policy"), request.query_params.get("effort"))
+        await run_in_threadpool(jobs.check_room)  # before gigabytes are sent in vain
+        options = await receive(body, upload, setup.job_bytes)
+        choice = office.choose(options.get("policy"), options.get("effort"))
+        job = await run_in_threadpool(jobs.submit, upload, choice)
+    response = _json(job, 202)
+    response.headers["Location"] = f"/v1/jobs/{job['id']}"
+    return response
+
+
+@router.get("/v1/jobs/{id}", **document.JOB)
+def poll(request: Request, id: str) -> Response:
+    """A job's progress, and its result once it has ended."""
+    return _json(_service(request).jobs.describe(id))
+
+
+@router.delete("/v1/jobs/{id}", **document.JOB)
+def cancel(request: Request, id: str) -> Response:
+    """Cancel a job, or forget one that has ended."""
+    return _json(_service(request).jobs.delete(id))
+
+
+@router.get("/healthz", **document.HEALTH)
+async def health() -> Response:
+    """Answers once the models are loaded."""
+    return _json({"status": "ok", "version": __version__})
+
+
+@router.get("/metrics", **document.METRICS)
+def metrics(request: Request) -> Response:
+    """For Prometheus."""
+    encode, media_type = choose_encoder(request.headers.get("accept", ""))
+    return Response(encode(_service(request).metrics.registry), media_type=media_type)
+
+
+@router.get("/", include_in_schema=False)
+def page() -> Response:
+    return FileResponse(_STATIC.with_name("page.html"))
