@@ -12,6 +12,8 @@ import psutil
 from support import FACES, run, start
 
 HEAD = "127.0.0.1:6379"
+# So that Ray announces the death while the scan still runs.
+QUICK_TO_NOTICE = {"RAY_health_check_initial_delay_ms": "0", "RAY_health_check_period_ms": "300"}
 
 
 def start_node(*options):
@@ -20,7 +22,7 @@ def start_node(*options):
     node = psutil.Popen(
         [ray, "start", "--block", "--disable-usage-stats", *common, *options],
         stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
-        env={**os.environ, "PYTHONUNBUFFERED": "1"},
+        env={**os.environ, "PYTHONUNBUFFERED": "1", **QUICK_TO_NOTICE},
     )  # fmt: skip
     said = []
     for line in node.stdout:

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Generator
-from contextlib import closing
+from contextlib import closing, redirect_stdout
 from typing import cast
 
 from rich.console import Console
@@ -24,13 +24,14 @@ _MOST_NAMED = 5
 
 def run_scan(triage: Triage, as_json: bool, fail_if_flagged: bool) -> int:
     summary, table = Summary("file"), RankedTable(triage.case is not None)
-    keep = (lambda result: print(json_line(result), flush=True)) if as_json else table.add
+    out = sys.stdout
+    keep = (lambda result: print(json_line(result), file=out, flush=True)) if as_json else table.add
     # A bar would be drawn over the lines of JSON.
     with_bar = sys.stderr.isatty() and not (as_json and sys.stdout.isatty())
     interrupted, failure = False, None
     try:
         triage.settings["policy"] = Policy.of(triage.settings["policy"])
-        with ending_on_sigterm():
+        with ending_on_sigterm(), redirect_stdout(sys.stderr):  # Ray prints when a node dies
             _scan(triage, with_bar, summary, keep)
     except SetupError as error:
         say(f"figleaf: {error}")
