@@ -210,6 +210,16 @@ def test_input_past_a_limit_is_refused_and_leaves_nothing(service, tmp_path):
     eventually(lambda: not service.uploads())
 
 
+def test_an_endless_header_is_cut_off_and_an_offer_of_http_2_is_ignored(service):
+    with (
+        socket.create_connection(("127.0.0.1", service.base_url.port)) as caller,
+        pytest.raises(ConnectionError),
+    ):
+        caller.sendall(b"GET / HTTP/1.1\r\nA: " + b"a" * 50_000_000)
+    like_java = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AA"}
+    assert service.post("/v1/scan", content=PORTRAIT_JPEG, headers=like_java).json()["flagged"]
+
+
 def test_other_hosts_and_pages_are_refused(service):
     for headers in ({"Host": "rebound.example"}, {"Origin": "http://other.example"}):
         for path in ("/v1/scan", "/v1/jobs", "/v1/moderations"):

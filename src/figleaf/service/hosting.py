@@ -51,7 +51,9 @@ def run(app: ASGIApp, listener: socket.socket, grace_seconds: int) -> None:
         log_level="error",
         access_log=False,  # it would hold tokens and file names
         lifespan="off",
+        http="h11",  # httptools takes headers of any size, and drops the body of an h2c request
         ws="none",
+        timeout_keep_alive=75,  # longer than clients do, so that they are the ones to close
         proxy_headers=False,
         server_header=False,
         timeout_graceful_shutdown=grace_seconds,
