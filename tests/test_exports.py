@@ -146,11 +146,10 @@ def test_redaction_from_a_case_takes_its_policy_and_obeys_its_decisions(
         return [time for time, pixels in frames_of(out) if is_grey(pixels) and pixels.mean() < 240]
 
     assert {int(time) for time in hidden_times("films/two.mkv")} >= {2, 3, 8, 9}
-    server.decide("two.mkv", segments=[{"start": 6, "end": 7}, {"start": 8, "end": 9}])
+    server.decide("two.mkv", segments=[{"start": 5.5, "end": 6.5}, {"start": 8, "end": 9}])
     hidden = hidden_times("films/two.mkv")
-    assert {int(time + 0.04) for time in hidden} == {5, 6, 7, 8} and not any(
-        7.4 < it < 7.6 for it in hidden
-    )
+    assert {int(time + 0.04) for time in hidden} == {5, 6, 7, 8}
+    assert not any(6.8 < it < 7.6 for it in hidden)
     server.decide("old.avi", verdict="rejected")
     assert hidden_times("films/old.avi") == []
     server.decide("plain.mp4", verdict="confirmed")
