@@ -77,7 +77,8 @@ class Item:
     def result(self, verdict: Result) -> Result:
         """`verdict` may be that of an identical file."""
         update = {**NO_FACTS, **self.facts, **self.listing._asdict(), "path": self.path}
-        if verdict.status in ("skipped", "error") and not verdict.file_type:
+        is_bare_text = verdict.kind == "text" and self.path is None  # as from scan_text
+        if verdict.status in ("skipped", "error") and not (verdict.file_type or is_bare_text):
             update.setdefault("file_type", file_type_of(self.head(), self.suffix))
         if damage := self.member.damage or self._change():
             self.content = None
