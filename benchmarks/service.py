@@ -90,7 +90,7 @@ FIGURES = ("A second", "Median ms", "99th percentile", "Longest", "Statuses")
 
 def speed(photos: list[bytes], posts: list[str], _: Path) -> None:
     def row(name: str, server: Server, calls: list[Call], count: int) -> list:
-        load(server, calls, 200)  # until it is warm
+        load(server, calls, 500)  # until it is warm
         return [name, *load(server, calls, count)]
 
     uploads, count = list(map(upload, photos)), 4 * len(photos)
@@ -107,6 +107,7 @@ def speed(photos: list[bytes], posts: list[str], _: Path) -> None:
 
 def video(photos: list[bytes], posts: list[str], film: Path) -> None:
     with serving() as own, httpx.Client(base_url=own.address, timeout=60) as client:
+        load(own, list(map(upload, photos)), 2 * len(photos))  # until it is warm
         with film.open("rb") as file:
             job = client.post("/v1/jobs?effort=thorough", content=file).headers["location"]
         while not client.get(job).json()["progress"]:
