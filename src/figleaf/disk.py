@@ -6,7 +6,7 @@ import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from io import BytesIO
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import BinaryIO, TypeVar, cast
 
 Answer = TypeVar("Answer")
@@ -23,6 +23,10 @@ def status_of(path: str, follow: bool = False) -> os.stat_result:
 def stamp_of(info: os.stat_result) -> str:
     """Differs once a file has changed: its time of change cannot be set back, as others can."""
     return f"{info.st_size} {info.st_mtime_ns} {info.st_ctime_ns}"
+
+
+def suffix_of(name: str | PurePath) -> str:
+    return PurePath(name).suffix[1:].lower()
 
 
 def names_in(folder: str) -> list[str]:

@@ -11,7 +11,7 @@ from typing import BinaryIO
 import filetype
 import numpy as np
 
-from figleaf.disk import open_regular
+from figleaf.disk import open_regular, suffix_of
 from figleaf.media.contents import Contents, Losses, Progress
 from figleaf.media.faults import (
     MAX_IMAGE_PIXELS,
@@ -57,7 +57,7 @@ def open_source(source: Path | bytes, progress: Progress) -> Iterator[Contents]:
         raise NotMedia("not a regular file")
     else:
         with file:
-            yield open_file(file, source.suffix[1:].lower(), progress)
+            yield open_file(file, suffix_of(source), progress)
 
 
 def open_array(array: Pixels) -> Contents:

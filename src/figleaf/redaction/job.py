@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-from figleaf.disk import drafting, open_regular, stamp_of
+from figleaf.disk import drafting, open_regular, stamp_of, suffix_of
 from figleaf.errors import RedactionError, SetupError
 from figleaf.media.contents import Contents, Progress
 from figleaf.media.faults import NotMedia, Unreadable, describe
@@ -46,7 +46,7 @@ class Job(NamedTuple):
             raise SetupError(
                 f"{self.out} exists" + "; --overwrite replaces it" * self.out.is_file()
             )
-        if _suffix(self.out) not in VIDEO_FORMATS.keys() | IMAGE_FORMATS.keys():
+        if suffix_of(self.out) not in VIDEO_FORMATS.keys() | IMAGE_FORMATS.keys():
             raise SetupError(
                 f"{self.out}: use {_listed(VIDEO_FORMATS)}, or {_listed(IMAGE_FORMATS)}"
             )
@@ -64,7 +64,7 @@ class Job(NamedTuple):
         try:
             with self._open() as file:
                 before = os.fstat(file.fileno())
-                contents = open_file(file, _suffix(self.source), lambda _: None)
+                contents = open_file(file, suffix_of(self.source), lambda _: None)
                 self._check_kind(contents)
                 fresh = scanner.scan(self.source, on_step("Scanning"))
                 self._check_read(fresh)
@@ -116,7 +116,7 @@ class Job(NamedTuple):
             formats = {suffix: form for suffix, form in formats.items() if form in ANIMATED_FORMATS}
         elif contents.tracks:
             formats = VIDEO_FORMATS
-        if _suffix(self.out) not in formats:
+        if suffix_of(self.out) not in formats:
             raise SetupError(f"{self.out}: this input can be written as {_listed(formats)}")
 
     def _check_read(self, fresh: Result) -> None:
@@ -134,7 +134,7 @@ class Job(NamedTuple):
         if isinstance(track := contents.tracks[0], Animation):
             return rewrite_animation(track, draft, plan)
         source = Source(
-            self._open, _suffix(self.source), fresh.duration or 0.0, fresh.status != "ok"
+            self._open, suffix_of(self.source), fresh.duration or 0.0, fresh.status != "ok"
         )
         return rewrite_video(source, draft, plan, self.quality, progress)
 
@@ -152,12 +152,8 @@ class Job(NamedTuple):
     def _rewrite_image(self, draft: Path, pages: dict[int, Any]) -> Written:
         with self._open() as file, self._open() as second:
             return rewrite_image(
-                second, open_file(file, _suffix(self.source), lambda _: None), draft, pages
+                second, open_file(file, suffix_of(self.source), lambda _: None), draft, pages
             )
-
-
-def _suffix(path: Path) -> str:
-    return path.suffix[1:].lower()
 
 
 def _listed(formats: dict[str, str]) -> str:

@@ -4,10 +4,9 @@ import os
 from bisect import bisect_right
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import PurePath
 from typing import Any, BinaryIO, Self
 
-from figleaf.disk import open_regular
+from figleaf.disk import open_regular, suffix_of
 from figleaf.media.archives.members import Allowance, Member, Role
 from figleaf.media.archives.opening import Container
 from figleaf.media.faults import NotMedia, Unreadable, describe
@@ -57,7 +56,7 @@ class Item:
 
     @property
     def suffix(self) -> str:
-        return PurePath(self.member.name).suffix[1:].lower()
+        return suffix_of(self.member.name)
 
     def head(self) -> bytes:
         with suppress(OSError):

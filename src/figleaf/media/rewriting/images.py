@@ -7,6 +7,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from PIL import Image, ImageOps
 
+from figleaf.disk import suffix_of
 from figleaf.media.contents import Contents, Losses
 from figleaf.media.faults import MAX_ANIMATION_PIXELS_HELD, describe
 from figleaf.media.hdr import HDR_TRANSFERS
@@ -38,7 +39,7 @@ def rewrite_image(
     file: BinaryIO, contents: Contents, path: Path, areas: Mapping[int, list[Area]]
 ) -> Written:
     """`areas` are by page."""
-    form = IMAGE_FORMATS[path.suffix[1:].lower()]
+    form = IMAGE_FORMATS[suffix_of(path)]
     pages: list[Image.Image] = []
     left_out = []
     for page, picture in contents.stills:
@@ -67,7 +68,7 @@ def rewrite_animation(animation: Animation, path: Path, edits: Edits) -> Written
     if not frames:
         raise Unwritable("all of it would be cut")
     timing = {"duration": lengths if len(frames) > 1 else lengths[0], **animation.looping()}
-    _save(frames, path, IMAGE_FORMATS[path.suffix[1:].lower()], timing)
+    _save(frames, path, IMAGE_FORMATS[suffix_of(path)], timing)
     cut = [(start, min(end, animation.end)) for start, end in edits.cuts]
     return Written(len(frames), obscured, cut, [])
 

@@ -11,6 +11,7 @@ from typing import BinaryIO, NamedTuple
 import av
 from av.container import OutputContainer
 
+from figleaf.disk import suffix_of
 from figleaf.media.contents import Progress
 from figleaf.media.faults import Unreadable, describe
 from figleaf.media.rewriting.carrying import Carrier, safe_tags
@@ -55,7 +56,7 @@ def rewrite_video(
 
             playbacks = [play(0)]
             playbacks += map(play, range(1, len(moving_tracks(playbacks[0].container))))
-            form = VIDEO_FORMATS[path.suffix[1:].lower()]
+            form = VIDEO_FORMATS[suffix_of(path)]
             out = stack.enter_context(
                 av.open(str(path.absolute()), "w", form, metadata_errors="replace")
             )

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from figleaf.disk import suffix_of
 from figleaf.errors import SetupError
 from figleaf.scanning.scanner import Scanner
 from figleaf.service.moderation.orders import (
@@ -87,7 +88,7 @@ def _answer(order: Order, scanner: Scanner, reporter: _Reporter) -> Answer:
 def _playing_time(order: FileOrder) -> float:
     from figleaf.media.probing import probe  # a worker for images never loads FFmpeg
 
-    source, suffix = order.source, Path(order.name or "").suffix[1:].lower()
+    source, suffix = order.source, suffix_of(order.name or "")
     with (
         suppress(Exception),  # the scan will say what is wrong with it
         BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file,
