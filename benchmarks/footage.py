@@ -1,4 +1,4 @@
-"""Builds 720p30 H.264 videos of any length from real clips."""
+"""Builds videos of any length, size and codec from real clips, at 30 frames a second."""
 
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
@@ -11,6 +11,12 @@ import numpy as np
 from PIL import ImageOps
 
 WIDTH, HEIGHT, RATE = 1280, 720, 30
+CODECS = {
+    "H.264": ("libx264", {}),
+    "HEVC": ("libx265", {"preset": "superfast", "x265-params": "log-level=none"}),
+    "VP9": ("libvpx-vp9", {"deadline": "realtime", "cpu-used": "7", "crf": "34", "b": "0"}),
+    "AV1": ("libsvtav1", {"preset": "10"}),
+}
 
 
 def is_wide_hd(path: Path) -> bool:
@@ -40,10 +46,17 @@ def at_full_rate(
                     shown = due
 
 
-def encode(pictures: Iterable[np.ndarray], out: Path) -> Path:
-    """With x264's defaults."""
+def encode(
+    pictures: Iterable[np.ndarray],
+    out: Path,
+    codec: str = "H.264",
+    size: tuple[int, int] = (WIDTH, HEIGHT),
+    **options: str,
+) -> Path:
+    """H.264 has x264's defaults."""
+    name, usual = CODECS[codec]
     with av.open(out, "w") as container:
-        stream = container.add_stream("libx264", rate=RATE, width=WIDTH, height=HEIGHT)
+        stream = container.add_stream(name, RATE, usual | options, width=size[0], height=size[1])
         stream.thread_type = "FRAME"  # PyAV's default would cut each frame into slices
         for picture in pictures:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
@@ -55,7 +68,7 @@ def cut(reel: Path, out: Path, start: float, end: float) -> Path:
     """Part of the endlessly repeated reel, from key frame to key frame, without re-encoding."""
     with av.open(reel) as source, av.open(out, "w") as container:
         video = source.streams.video[0]
-        stream, origin = container.add_stream_from_template(video), None
+        stream, origin = container.add_stream_from_template(video, opaque=True), None
         for time, packet in _repeated(reel, video.duration, video.time_base):
             if packet.is_keyframe and time >= end:
                 break

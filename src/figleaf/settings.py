@@ -14,6 +14,7 @@ STALL_SECONDS = 60.0
 KNOWN_CATEGORIES = ("0",)  # of Project VIC: files that are known to be harmless
 EDL_PAD, EDL_JOIN = 0.5, 2.0
 SERVICE_PORT, QUEUE, JOB_MEGABYTES = 8000, 256, 10_000
+MOST_SPARSITY = 0.95
 DEPTH, MOST_DEPTH = 5, 32  # levels of containers
 
 
@@ -50,6 +51,20 @@ class Cell(StrEnum):
 class Direction(StrEnum):
     BOTH = "both"
     FORWARD = "forward"
+
+
+class Study(StrEnum):
+    VARIANTS = "variants"
+    ABLATIONS = "ablations"
+    SETTINGS = "settings"
+    SPARSITY = "sparsity"
+
+
+class Metric(StrEnum):
+    ACCURACY = "accuracy"
+    ROC_AUC = "roc_auc"
+    AVERAGE_PRECISION = "average_precision"
+    LOSS = "loss"
 
 
 class Fusion(StrEnum):

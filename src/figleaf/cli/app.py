@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from figleaf.cli.commands import acting, judging, modelling
+from figleaf.cli.commands import acting, judging, modelling, studying
 from figleaf.version import __version__
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -32,7 +32,7 @@ def main(
 _COMMANDS: tuple[Callable[..., None], ...] = (
     *(judging.scan, judging.watch, judging.text, judging.serve),
     *(acting.status, acting.review, acting.export, acting.redact),
-    *(modelling.evaluate, modelling.calibrate, modelling.convert),
+    *(modelling.evaluate, modelling.calibrate, modelling.convert, studying.compare),
 )
 for command in _COMMANDS:
     app.command()(command)

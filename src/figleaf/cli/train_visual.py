@@ -2,18 +2,20 @@
 
 import json
 from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
 from figleaf.cli.console import Steps, guarded, say, table_console
 from figleaf.errors import SetupError
 from figleaf.models.hub import WEIGHTS, download, is_hub_name
-from figleaf.models.visual.card import VisualCard
-from figleaf.models.writing import new_folder
+from figleaf.models.visual.card import SEQUENCE, VisualCard
+from figleaf.models.writing import new_folder, require_room
 from figleaf.outputs.figures import figure_table, kinds_table
+from figleaf.outputs.studies.comparison import pruning_sheet
 from figleaf.training.extras import require_train_extra
 
-_NEEDED = ("torch", "timm", "onnxscript")
+NEEDED = ("torch", "timm", "onnxscript")
 CourseSettings = tuple[str, str, str, int, int, int, str]
 
 
@@ -29,15 +31,16 @@ def run_image(settings: CourseSettings, backbone: str, as_json: bool) -> int:
 def run_temporal(
     settings: CourseSettings,
     backbone: str,
-    design: tuple[Any, ...],
+    configurations: list[str],
     cache: str | None,
     as_json: bool,
 ) -> int:
     def train(course: Any) -> VisualCard:
-        from figleaf.training.visual.recurrent import Design
+        from figleaf.training.visual.design import Design
         from figleaf.training.visual.temporal import train_temporal
 
-        return train_temporal(course, backbone, Design(*design), Path(cache) if cache else None)
+        design = reduce(Design.changed, configurations, Design())
+        return train_temporal(course, backbone, design, Path(cache) if cache else None)
 
     return _run(settings, train, as_json)
 
@@ -52,25 +55,39 @@ def run_motion(settings: CourseSettings, design: tuple[Any, ...], as_json: bool)
     return _run(settings, train, as_json)
 
 
-def _run(settings: CourseSettings, train: Callable[[Any], VisualCard], as_json: bool) -> int:
+def course_of(settings: CourseSettings, step: Steps) -> Any:
+    from figleaf.training.visual.course import Course
+
     labels, out, *rest = settings
+    return Course(labels, Path(out), *rest, say=say, step=step)  # type: ignore[arg-type, misc]
 
-    def work(step: Steps) -> VisualCard:
-        require_train_extra("training", *_NEEDED)
-        from figleaf.training.visual.course import Course
 
-        return train(Course(labels, Path(out), *rest, say=say, step=step))  # type: ignore[arg-type, misc]
+def _run(settings: CourseSettings, train: Callable[[Any], VisualCard], as_json: bool) -> int:
+    out = settings[1]
 
-    card = guarded(work, "Interrupted: repeat the command to carry on.")
+    def work(step: Steps) -> tuple[VisualCard, dict[str, Any]]:
+        require_train_extra("training", *NEEDED)
+        require_room(Path(out))
+        card = train(course_of(settings, step))
+        from figleaf.training.visual.costs import beside_its_dense_twin
+
+        # Not in the card, which is the same after every training.
+        return card, beside_its_dense_twin(Path(out, SEQUENCE)) if card.training.get(
+            "sparsity"
+        ) else {}
+
+    card, costs = guarded(work, "Interrupted: repeat the command to carry on.")
     notes = card.training
     if as_json:
-        print(json.dumps(card.model_dump()))
+        print(json.dumps(card.model_dump() | ({"pruning": costs} if costs else {})))
     elif card.motion:
         table_console().print(kinds_table(notes["table"]))
     else:
         table_console().print(
             figure_table({"Before calibration": notes["before"], "After": notes["after"]})
         )
+    if costs and not as_json:
+        pruning_sheet(costs).print(table_console())
     if notes.get("measured_on", "test") != "test":
         say("Too few groups for a test split: these figures are from the tuning split.")
     fitted = f"the threshold {card.threshold:g}"
@@ -84,7 +101,7 @@ def _run(settings: CourseSettings, train: Callable[[Any], VisualCard], as_json: 
 
 def run_convert(model: str, out: str, name: str | None) -> int:
     def work(_: Steps) -> None:
-        require_train_extra(f"converting {name or model}", *_NEEDED, "transformers")
+        require_train_extra(f"converting {name or model}", *NEEDED, "transformers")
         is_remote = not Path(model).exists() and is_hub_name(model)
         source = download(model, needs_weights=True) if is_remote else Path(model).absolute()
         if not (source / WEIGHTS).exists():

@@ -14,7 +14,16 @@ from figleaf.cli.commands.options import (
     PrecisionName,
     RuntimeName,
 )
-from figleaf.settings import BACKBONE, Cell, Direction, Fusion, Precision, Runtime, Search
+from figleaf.settings import (
+    BACKBONE,
+    MOST_SPARSITY,
+    Cell,
+    Direction,
+    Fusion,
+    Precision,
+    Runtime,
+    Search,
+)
 
 Labels = Annotated[
     str,
@@ -44,6 +53,18 @@ Severity = Annotated[
 Trainer = Annotated[
     str,
     typer.Option("--device", metavar="auto|cpu|cuda[:N]", help="auto takes a GPU if there is one."),
+]
+Backbone = Annotated[
+    str,
+    typer.Option(
+        "--backbone",
+        "--model",
+        metavar="NAME|DIR",
+        help="A timm network, or a folder from train image.",
+    ),
+]
+Cache = Annotated[
+    str | None, typer.Option(metavar="DIR", help="Keep the features here, for later trainings.")
 ]
 
 
@@ -77,24 +98,27 @@ def image(
 def temporal(
     labels: Labels,
     out: Out,
-    backbone: Annotated[
-        str,
-        typer.Option(
-            "--backbone",
-            "--model",
-            metavar="NAME|DIR",
-            help="A timm network, or a folder from train image.",
-        ),
-    ] = BACKBONE,
+    backbone: Backbone = BACKBONE,
     cell: Annotated[Cell, typer.Option(case_sensitive=False)] = Cell.GRU,
     layers: Annotated[int, typer.Option(min=1, max=8, metavar="N")] = 2,
     direction: Annotated[Direction, typer.Option(case_sensitive=False)] = Direction.BOTH,
     changes: Annotated[
         bool, typer.Option(help="Also feed each frame's change in features.")
     ] = True,
-    cache: Annotated[
-        str | None, typer.Option(metavar="DIR", help="Keep the features here, for later trainings.")
-    ] = None,
+    sparsity: Annotated[
+        float,
+        typer.Option(
+            min=0,
+            max=MOST_SPARSITY,
+            metavar="SHARE",
+            help="Prune so many of its weights, such as 0.6.",
+        ),
+    ] = 0.0,
+    configuration: Annotated[
+        str,
+        typer.Option("--config", metavar="KEY=VALUE,...", help="Any settings that compare takes."),
+    ] = "",
+    cache: Cache = None,
     epochs: Epochs = 50,
     label: Label = "EXPLICIT_VIDEO",
     severity: Severity = 1,
@@ -108,9 +132,11 @@ def temporal(
     """
     from figleaf.cli.train_visual import run_temporal
 
-    design = (cell.value, layers, direction is Direction.BOTH, changes)
+    design = (
+        f"cell={cell},layers={layers},direction={direction},changes={changes},sparsity={sparsity}"
+    )
     course = (labels, out, label, severity, seed, epochs, device)
-    raise typer.Exit(run_temporal(course, backbone, design, cache, as_json))
+    raise typer.Exit(run_temporal(course, backbone, [design, configuration], cache, as_json))
 
 
 def motion(

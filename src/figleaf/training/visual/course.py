@@ -14,7 +14,6 @@ from figleaf.evaluation.metrics import Outcomes, brief
 from figleaf.evaluation.splits import PARTS, assign_parts, connected
 from figleaf.models.card_files import TRAINED_ON, Calibration, write_card, write_keys
 from figleaf.models.visual.card import VisualCard
-from figleaf.models.writing import require_room
 from figleaf.timeline.odds import probability
 from figleaf.timeline.scenes import Timeline
 from figleaf.training.visual.samples import Sample
@@ -43,7 +42,6 @@ class Course:
 
     def read_labels(self, kinds: tuple[str, ...], plan: dict[str, float] = PARTS) -> None:
         """Raises one `SetupError` with every fault, a line each."""
-        require_room(self.out)
         labelled = read_labelled_files(self.labels)
         faults = labelled.faults + [
             f"{it.place}: {it.path} is {it.kind}, and this model learns from {' and '.join(kinds)}"

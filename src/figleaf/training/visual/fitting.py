@@ -15,6 +15,7 @@ from safetensors.torch import save_file
 
 from figleaf.disk import drafting
 from figleaf.errors import SetupError
+from figleaf.training.visual.pruning import Pruning
 
 Batch = tuple[torch.Tensor, torch.Tensor]
 """Inputs, and the probability of the positive class that is wanted for each output."""
@@ -58,6 +59,7 @@ class Fitting:
     device: torch.device
     checkpoint: Path
     split: str = "validation"
+    sparsity: float = 0.0
     losses: list[float] = field(default_factory=list)
     """On that split: before training, and after each epoch."""
 
@@ -70,14 +72,18 @@ class Fitting:
     ) -> None:
         model, schedule = self.model.to(self.device), self.schedule
         optimiser = torch.optim.Adam(model.parameters())
+        pruning = Pruning(model, self.sparsity, schedule.epochs)
         if self.checkpoint.exists():
             best = self._resume(optimiser)
             say(f"Carrying on after epoch {len(self.losses) - 1}.")
         else:
             best, self.losses = copy.deepcopy(model.state_dict()), [self._loss_on(validation())]
         for epoch in range(len(self.losses) - 1, schedule.epochs):
-            if epoch - int(np.argmin(self.losses)) >= schedule.patience:
+            # Only an epoch after the last pruning can be the best.
+            eligible = self.losses[pruning.settled :]
+            if eligible and len(eligible) - 1 - np.argmin(eligible) >= schedule.patience:
                 break
+            pruning.begin(epoch)
             chance = np.random.default_rng([self.seed, epoch])
             torch.manual_seed(int(chance.integers(1 << 62)))
             model.train()
@@ -87,9 +93,10 @@ class Fitting:
                 self._loss(batch).backward()  # type: ignore[no-untyped-call]
                 torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
                 optimiser.step()
+                pruning.apply()
                 progress((epoch + step / schedule.steps) / schedule.epochs)
             self.losses.append(self._loss_on(validation()))
-            if self.losses[-1] <= min(self.losses):
+            if self.losses[-1] <= min(eligible, default=math.inf):
                 best = copy.deepcopy(model.state_dict())
             self._save(optimiser, best)
             say(f"Epoch {epoch + 1}: {self.split} loss {self.losses[-1]:.4f}")

@@ -1,27 +1,18 @@
 """The sequence network of Borg et al. 2022, and its soft labels."""
 
-from typing import NamedTuple
-
 import numpy as np
 import torch
 from scipy.special import entr
 from torch import nn
 
 from figleaf.evaluation.calibration import Doubles, Labels
+from figleaf.settings import Direction
+from figleaf.training.visual.design import Design
 
 WINDOW = 60
-UNITS = 88
 EPSILON, PHI = 0.2, 0.2  # the paper gives no phi; from 0.4, labels would turn around
 _NOISE = (2.0, 0.5)  # in standard deviations: on the features, and on their changes
 _FEW_PIECES = 20
-
-
-class Design(NamedTuple):
-    cell: str = "gru"
-    layers: int = 2
-    is_bidirectional: bool = True
-    changes: bool = True
-    dropout: float = 0.3
 
 
 class _Disguise(nn.Module):
@@ -33,7 +24,8 @@ class _Disguise(nn.Module):
         levels = torch.tensor(_NOISE[: 1 + design.changes]) * min(
             1.0, (_FEW_PIECES / pieces) ** 0.5
         )
-        self._noise, self._dropout = levels.repeat_interleave(width // len(levels)), design.dropout
+        self._noise = levels.repeat_interleave(width // len(levels)) * design.noise
+        self._dropout = design.rnn_dropout
 
     def forward(self, windows: torch.Tensor) -> torch.Tensor:
         if not self.training:
@@ -55,18 +47,22 @@ class Recurrent(nn.Module):
         self.before = _Disguise(design, len(mean), pieces)
         self.cells = {"gru": nn.GRU, "lstm": nn.LSTM}[design.cell](
             len(mean),
-            UNITS,
+            design.units,
             design.layers,
             batch_first=True,
-            dropout=design.dropout * (design.layers > 1),
-            bidirectional=design.is_bidirectional,
+            dropout=design.rnn_dropout * (design.layers > 1),
+            bidirectional=design.direction == Direction.BOTH,
         )
-        width = UNITS * (1 + design.is_bidirectional)
+        width = design.units * (1 + self.cells.bidirectional)
         self.head = nn.Sequential(
-            nn.BatchNorm1d(width),
-            *(nn.Linear(width, 32), nn.ReLU(), nn.Dropout(design.dropout)),
-            *(nn.Linear(32, 16), nn.ReLU(), nn.Dropout(design.dropout)),
-            nn.Linear(16, 2),
+            nn.BatchNorm1d(width) if design.batch_norm else nn.Identity(),
+            *(nn.Linear(width, design.dense_1), nn.ReLU(), nn.Dropout(design.dense_dropout)),
+            *(
+                nn.Linear(design.dense_1, design.dense_2),
+                nn.ReLU(),
+                nn.Dropout(design.dense_dropout),
+            ),
+            nn.Linear(design.dense_2, 2),
         )
 
     def forward(self, windows: torch.Tensor) -> torch.Tensor:

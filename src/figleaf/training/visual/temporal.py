@@ -1,10 +1,10 @@
 """`figleaf train temporal`: a recurrent network on a picture network's features."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable
 from functools import partial
-from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import onnx
@@ -18,78 +18,127 @@ from figleaf.models.graphs import Engine
 from figleaf.models.sources import find_model
 from figleaf.models.visual.card import NETWORK, SEQUENCE, Sequence, VisualCard, VisualModel
 from figleaf.models.visual.classifier import FEATURES, PictureNetwork
-from figleaf.models.visual.temporal import frame_odds, to_and_fro, window_of
+from figleaf.models.visual.temporal import frame_odds
 from figleaf.models.writing import new_folder
 from figleaf.scanning.visual.sequencing import LONGEST_GAP
 from figleaf.settings import FULL_RATE, Runtime
 from figleaf.timeline.odds import log_odds, probability
 from figleaf.timeline.scenes import LEAST_SHARE
 from figleaf.training.visual.course import Course, timeline_of
+from figleaf.training.visual.design import Design
 from figleaf.training.visual.exporting import export_checked
-from figleaf.training.visual.fitting import Batch, Fitting, Schedule, choose_device
-from figleaf.training.visual.recurrent import WINDOW, Design, Recurrent, soft_labels
+from figleaf.training.visual.fitting import Fitting, Schedule, choose_device
+from figleaf.training.visual.recurrent import WINDOW, Recurrent
 from figleaf.training.visual.samples import Sample, gather, write_features
+from figleaf.training.visual.windows import TrainingWindows
 from figleaf.training.visual.workspace import workspace
 
-BATCH = 16
-_PIECE = 30 * round(FULL_RATE)
-_LEAST_STEPS = 16  # an epoch over a few minutes of video would otherwise be over in three
-_WINDOWS_FOR_SCALE = 512
 _SHARES = (LEAST_SHARE, 0.8, 0.7, 0.9, 0.6, 1.0, 0.5)  # in the order in which ties go
 
-Place = tuple[Sample, int]
 
+class Fitted(NamedTuple):
+    network: Recurrent
+    sequence: Sequence
+    losses: list[float]
+    sample: torch.Tensor
 
-def train_temporal(course: Course, backbone: str, design: Design, cache: Path | None) -> VisualCard:
-    device = choose_device(course.device)
-    course.read_labels(("video",))
-    model, engine = _backbone(backbone, course), Engine("cpu", Runtime.AUTO)
-    encoder = PictureNetwork(model, engine, FEATURES)
-    recipe = (
-        f"{digest_of([model.network])} {encoder.steps.model_dump_json()} {FULL_RATE} "
-        f"{engine.runtime}"
-    )
-    with workspace(course.out, course.identity(recipe, design)) as work:
-        write = partial(write_features, encoder, FULL_RATE)
-        parts = course.split(
-            gather(course.examples, cache or work.folder, recipe, write, course.step("Features"))
+    def export(self, path: Path) -> float:
+        return export_checked(self.network, self.sample, path)
+
+    @torch.no_grad()
+    def odds(self, sample: Sample) -> Doubles:
+        return frame_odds(
+            sample.rows,
+            len(sample),
+            self.sequence,
+            lambda window: self.network(torch.from_numpy(window)).numpy(),
         )
-        width = len(encoder.run(encoder.blank))
+
+
+class TemporalCourse:
+    """The labels and their features, on which any number of designs can be fitted."""
+
+    def __init__(self, course: Course, backbone: str) -> None:
+        self._course, self._device = course, choose_device(course.device)
+        course.read_labels(("video",))
+        self.model, engine = _backbone(backbone, course), Engine("cpu", Runtime.AUTO)
+        self.encoder = PictureNetwork(self.model, engine, FEATURES)
+        self._recipe = (
+            f"{digest_of([self.model.network])} {self.encoder.steps.model_dump_json()} "
+            f"{FULL_RATE} {engine.runtime}"
+        )
+        self._parts: dict[str, list[Sample]] = {}
+
+    def identity(self, design: Design) -> object:
+        return self._course.identity(self._recipe, design.model_dump())
+
+    def gather(self, folder: Path) -> dict[str, list[Sample]]:
+        course, write = self._course, partial(write_features, self.encoder, FULL_RATE)
+        samples = gather(course.examples, folder, self._recipe, write, course.step("Features"))
+        self._parts = course.split(samples)
+        return self._parts
+
+    def fit(
+        self,
+        design: Design,
+        seed: int,
+        checkpoint: Path,
+        say: Callable[[str], None],
+        progress: Callable[[float], None],
+    ) -> Fitted:
         sequence = Sequence(
             rate=FULL_RATE,
             window=WINDOW,
-            features=width,
+            features=len(self.encoder.run(self.encoder.blank)),
             changes=design.changes,
             least_share=LEAST_SHARE,
         )
-        windows, held = (_Windows(parts[part], sequence) for part in ("training", "validation"))
-        torch.manual_seed(course.seed)
-        network = Recurrent(
-            design, *windows.scale(np.random.default_rng(course.seed)), len(windows.pieces)
+        windows, held = (
+            TrainingWindows(self._parts[part], sequence, design)
+            for part in ("training", "validation")
         )
-        schedule = Schedule(course.epochs, windows.steps, rate=0.001, warm_up=2, patience=10)
-        fitting = Fitting(network, schedule, course.seed, device, work.checkpoint)
-        fitting.run(windows.shuffled, held.in_order, course.say, course.step("Training"))
+        torch.manual_seed(seed)
+        network = Recurrent(
+            design, *windows.scale(np.random.default_rng(seed)), len(windows.pieces)
+        )
+        schedule = Schedule(self._course.epochs, windows.steps, rate=0.001, warm_up=2, patience=10)
+        fitting = Fitting(
+            network, schedule, seed, self._device, checkpoint, sparsity=design.sparsity
+        )
+        fitting.run(windows.shuffled, held.in_order, say, progress)
+        return Fitted(network, sequence, fitting.losses, next(held.in_order())[0][:1])
+
+
+def train_temporal(course: Course, backbone: str, design: Design, cache: Path | None) -> VisualCard:
+    temporal = TemporalCourse(course, backbone)
+    with workspace(course.out, temporal.identity(design)) as work:
+        parts, model = temporal.gather(cache or work.folder), temporal.model
+        fitted = temporal.fit(
+            design, course.seed, work.checkpoint, course.say, course.step("Training")
+        )
+        odds = {
+            part: list(map(fitted.odds, samples))
+            for part, samples in parts.items()
+            if part not in ("training", "validation")
+        }
+        calibration, threshold = course.fit_verdicts(parts, odds)
+        share = _best_share(parts["tuning"], odds["tuning"], calibration, threshold)
         with new_folder(course.out) as folder:
             shutil.copyfile(model.network, folder / NETWORK)
-            error = export_checked(network, next(held.in_order())[0][:1], folder / SEQUENCE)
-            run = engine.load(folder / SEQUENCE, (1, WINDOW, len(network.mean)))
-            odds = {
-                part: [frame_odds(it.rows, len(it), sequence, run) for it in samples]
-                for part, samples in parts.items()
-                if part not in ("training", "validation")
+            notes = {
+                "backbone": model.card.name,
+                **design.model_dump(),
+                "export_error": fitted.export(folder / SEQUENCE),
+                "validation_losses": np.round(fitted.losses, 4).tolist(),
             }
-            calibration, threshold = course.fit_verdicts(parts, odds)
-            share = _best_share(parts["tuning"], odds["tuning"], calibration, threshold)
-            notes = {"backbone": model.card.name, **design._asdict(), "export_error": error}
             fields = {
                 "kind": "temporal",
                 "labels": [course.label],
                 "threshold": threshold,
                 "calibration": calibration,
-                "preprocessing": encoder.steps,
-                "sequence": sequence.model_copy(update={"least_share": share}),
-                "training": notes | {"validation_losses": np.round(fitting.losses, 4).tolist()},
+                "preprocessing": temporal.encoder.steps,
+                "sequence": fitted.sequence.model_copy(update={"least_share": share}),
+                "training": notes,
             }
             return course.finish(folder, fields, parts, odds, read_keys(model.path / TRAINED_ON))
 
@@ -118,58 +167,6 @@ def _backbone(reference: str, course: Course) -> VisualModel:
     return VisualModel(
         model.path, model.card.model_copy(update={"preprocessing": whole}), model.source
     )
-
-
-class _Windows:
-    """Drawn from pieces of 30 s, so that an epoch takes from every part of every video."""
-
-    def __init__(self, samples: list[Sample], sequence: Sequence) -> None:
-        self._sequence = sequence
-        self._targets = {sample: soft_labels(sample.truth).astype(np.float32) for sample in samples}
-        self.pieces = [
-            (sample, start, min(start + _PIECE, len(sample)))
-            for sample in samples
-            for start in range(0, len(sample), _PIECE)
-        ]
-        self._tiles = [
-            (sample, start) for sample in samples for start in range(0, len(sample), WINDOW)
-        ]
-        self.steps = max(_LEAST_STEPS, -(-len(self._tiles) // BATCH))
-
-    def shuffled(self, chance: np.random.Generator) -> Iterator[Batch]:
-        turns = [piece for piece in self.pieces for _ in range(piece[1], piece[2], WINDOW)]
-        order = np.resize(chance.permutation(len(turns)), self.steps * BATCH)
-        for numbers in chance.permutation(order).reshape(-1, BATCH):
-            drawn = (turns[number] for number in numbers)
-            yield self._batch(
-                [
-                    (sample, int(chance.integers(first, last)) - WINDOW // 2)
-                    for sample, first, last in drawn
-                ]
-            )
-
-    def in_order(self) -> Iterator[Batch]:
-        for start in range(0, len(self._tiles), BATCH):
-            yield self._batch(self._tiles[start : start + BATCH])
-
-    def scale(self, chance: np.random.Generator) -> tuple[Doubles, Doubles]:
-        """Each input's mean and spread. One that hardly ever moves must not be blown up."""
-        batches = islice(self.shuffled(chance), _WINDOWS_FOR_SCALE // BATCH)
-        rows = np.concatenate([inputs.flatten(0, 1)[::4].numpy() for inputs, _ in batches])
-        spreads = rows.std(axis=0).reshape(-1, self._sequence.features)
-        return rows.mean(axis=0), (
-            spreads + spreads.mean(axis=1, keepdims=True) / 2 + 1e-6
-        ).reshape(-1)
-
-    def _batch(self, places: list[Place]) -> Batch:
-        inputs, targets = [], []
-        for sample, wanted in places:
-            start = max(0, min(wanted, len(sample) - WINDOW))
-            inputs.append(window_of(sample.rows, len(sample), start, self._sequence))
-            targets.append(
-                self._targets[sample][start + to_and_fro(min(WINDOW, len(sample)), WINDOW)]
-            )
-        return torch.from_numpy(np.stack(inputs)), torch.from_numpy(np.stack(targets))
 
 
 def _best_share(

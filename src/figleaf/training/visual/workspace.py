@@ -17,18 +17,21 @@ class Workspace(NamedTuple):
     """Named for the labels and the settings, so that no other training takes it up."""
 
 
+def key_of(identity: object) -> str:
+    return hashlib.sha256(json.dumps(identity, default=str).encode()).hexdigest()[:16]
+
+
 @contextmanager
 def workspace(out: Path, identity: object) -> Iterator[Workspace]:
     """It holds small copies of the pictures, so it is private, and goes at the end."""
     folder = out.resolve().with_name(f"{out.resolve().name}.unfinished")
-    key = hashlib.sha256(json.dumps(identity, default=str).encode()).hexdigest()[:16]
     mark = folder / "figleaf-workspace"
     try:
         if folder.exists() and any(folder.iterdir()) and not mark.exists():
             raise SetupError(f"{folder} is in the way")
         folder.mkdir(0o700, parents=True, exist_ok=True)
         mark.touch()
-        yield Workspace(folder, folder / f"{key}.safetensors")
+        yield Workspace(folder, folder / f"{key_of(identity)}.safetensors")
     except OSError as error:
         raise SetupError(f"cannot write {error.filename or folder}: {error.strerror}") from None
     shutil.rmtree(folder)

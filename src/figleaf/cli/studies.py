@@ -1,0 +1,87 @@
+"""`figleaf compare` and `figleaf audit`."""
+
+import json
+from collections.abc import Callable
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from figleaf.cli.console import MOST_MESSAGES, UNREAD, Steps, guarded, say, table_console
+from figleaf.cli.train_visual import NEEDED, CourseSettings, course_of
+from figleaf.outputs.destination import writing
+from figleaf.outputs.studies.comparison import comparison_sheet
+from figleaf.outputs.studies.sheet import Sheet
+from figleaf.policy import Policy
+from figleaf.settings import Metric, Study
+from figleaf.training.extras import require_train_extra
+
+Report = dict[str, Any]
+
+
+class Outlet(NamedTuple):
+    as_json: bool
+    html: str | None
+    overwrite: bool
+
+
+def run_study(
+    study: Callable[[Steps], Report], sheet_of: Callable[[Report], Sheet], outlet: Outlet
+) -> int:
+    def work(step: Steps) -> tuple[Report, Sheet]:
+        with (
+            writing(outlet.html, "utf-8", outlet.overwrite)
+            if outlet.html
+            else nullcontext() as page
+        ):
+            sheet = sheet_of(report := study(step))
+            if page is not None:
+                sheet.write_page(page)
+        return report, sheet
+
+    return _present(*guarded(work, "Interrupted."), outlet.as_json)
+
+
+def run_compare(
+    course: CourseSettings,
+    backbone: str,
+    presets: list[Study],
+    configurations: list[str],
+    runs: int | None,
+    metric: Metric,
+    policy: str | None,
+    cache: str | None,
+    as_json: bool,
+) -> int:
+    page = Path(course[1], "report.html")
+
+    def work(step: Steps) -> tuple[Report, Sheet]:
+        require_train_extra("comparing", *NEEDED, "deepsig")
+        from figleaf.training.visual.design import PRESETS, Design
+
+        texts = [*(text for preset in presets for text in PRESETS[preset]), *configurations]
+        designs = [Design().changed(text) for text in texts or PRESETS[Study.ABLATIONS]]
+        threshold = Policy.of(policy).threshold or 0.5
+        from figleaf.training.visual.comparison import compare
+
+        folder = Path(cache) if cache else None
+        report = compare(
+            course_of(course, step), backbone, designs, runs, metric, threshold, folder
+        )
+        with writing(str(page), "utf-8", overwrite=True) as out:
+            (sheet := comparison_sheet(report)).write_page(out)
+        return report, sheet
+
+    status = _present(*guarded(work, "Interrupted: repeat the command to carry on."), as_json)
+    say(f"Wrote {page}.")
+    return status
+
+
+def _present(report: Report, sheet: Sheet, as_json: bool) -> int:
+    if as_json:
+        print(json.dumps(report))
+    else:
+        sheet.print(table_console())
+    faults = report.get("faults", [])
+    for line in (*(f"figleaf: {fault}" for fault in faults[:MOST_MESSAGES]), *sheet.remarks):
+        say(line)
+    return UNREAD if faults else 0

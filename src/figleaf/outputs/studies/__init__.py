@@ -1,0 +1,1 @@
+"""What the studies of a model found, for a terminal and as a page with plots."""

@@ -1,0 +1,100 @@
+"""The ranking of several designs, and what their networks cost."""
+
+from typing import Any
+
+from figleaf.outputs.figures import NAMES
+from figleaf.outputs.studies.sheet import Bar, Bars, Figures, Map, Sheet
+
+_RUNTIMES = {"openvino": "OpenVINO", "onnxruntime": "ONNX Runtime"}
+_WORTH_TELLING = 1.1  # times differ by less from one run to the next
+
+
+def comparison_sheet(report: dict[str, Any]) -> Sheet:
+    ranking, metric = report["ranking"], NAMES.get(report["metric"], "Loss")
+    first, others = ranking[0], len(ranking) - 1
+    rows = [
+        (
+            f"{place}. {it['name']}",
+            f"{it['mean']:.4f}",
+            f"{min(it['scores']):.4f}-{max(it['scores']):.4f}",
+            f"{len(it['better_than'])} of {others}",
+        )
+        for place, it in enumerate(ranking, 1)
+    ]
+    costs = {it["name"]: it["cost"] for it in ranking}
+    sheet = Sheet(
+        f"Comparison on {report['labels']}",
+        [
+            f"{first['name']} ranks first, and is better than {len(first['better_than'])} of the "
+            f"{others} others by almost stochastic order, at a confidence of "
+            f"{report['confidence']:.2%} for each pair.",
+            "Each had {runs} runs, judged on {frames:,} frames of {files:,} files that none "
+            "learnt from.".format_map(report),
+        ],
+        [Figures(("Configuration", metric, "Range", "Better than"), rows), _cost_figures(costs)],
+        [
+            Bars(
+                f"{metric} of each run, and the mean",
+                [Bar(it["name"], it["mean"], it["scores"]) for it in ranking],
+                "{:.3f}",
+            ),
+            Map(
+                f"How far each row is from beating each column; below {report['better_below']:g}"
+                " it does",
+                report["aso"],
+                [it["name"] for it in ranking],
+            ),
+        ],
+    )
+    if len(pruned := {it["settings"]["sparsity"]: it for it in ranking}) > 1:
+        levels = [it for _, it in sorted(pruned.items())]
+        sizes = [Bar(it["name"], it["cost"]["compressed_bytes"] / 1e6) for it in levels]
+        times = [
+            Bar(it["name"], min(it["cost"]["milliseconds_a_window"].values())) for it in levels
+        ]
+        sheet.plots += [
+            Bars("Compressed size", sizes, "{:.2f} MB"),
+            Bars("Time a window, on the faster runtime", times, "{:.2f} ms"),
+        ]
+        if len(levels) == len(ranking):
+            sheet.conclusions.append(_pruning_verdict(levels[0]["cost"], levels[-1]["cost"]))
+    if report["lucky_wins"] > 0.05:
+        sheet.remarks.append(
+            f"With so few runs, equal configurations would win {report['lucky_wins']:.2g} pairs "
+            "by luck alone; leave --runs out for enough."
+        )
+    return sheet
+
+
+def pruning_sheet(costs: dict[str, dict[str, Any]]) -> Sheet:
+    return Sheet("Pruning", [_pruning_verdict(**costs)], [_cost_figures(costs)], [])
+
+
+def _cost_figures(costs: dict[str, dict[str, Any]]) -> Figures:
+    runtimes = next(iter(costs.values()))["milliseconds_a_window"]
+    header = ("Sequence network", "Weights", "Zeros", "MB", "Compressed")
+    return Figures(
+        (*header, *(f"{_RUNTIMES[name]} ms" for name in runtimes)),
+        [
+            (
+                name,
+                f"{it['weights']:,}",
+                f"{it['sparsity']:.0%}",
+                *(f"{it[size] / 1e6:.2f}" for size in ("bytes", "compressed_bytes")),
+                *(f"{time:.2f}" for time in it["milliseconds_a_window"].values()),
+            )
+            for name, it in costs.items()
+        ],
+    )
+
+
+def _pruning_verdict(dense: dict[str, Any], pruned: dict[str, Any]) -> str:
+    before, after = (it["milliseconds_a_window"] for it in (dense, pruned))
+    gain = max(before[runtime] / after[runtime] for runtime in before)
+    size = pruned["compressed_bytes"] / dense["compressed_bytes"]
+    speed = (
+        "The zeros bring no speed here: these runtimes multiply them all the same."
+        if gain < _WORTH_TELLING
+        else f"The pruned network runs up to {gain:.2f} times as fast."
+    )
+    return f"{speed} Compressed, it is {size:.0%} of the size."
