@@ -70,3 +70,8 @@ def measure_all(command: list) -> tuple[float, float, float]:
         with suppress(psutil.NoSuchProcess):
             own = max(own, process.memory_info().rss)
             child = max([child, *(each.memory_info().rss for each in process.children())])
+
+
+def report_of(*arguments: object) -> dict:
+    command = [FIGLEAF, *map(str, arguments), "--json"]
+    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)

@@ -38,7 +38,9 @@ def actions(data: Path, work: Path) -> list[Video]:
                 [clips[it] for it in ("bend", "jack", "wave1")],
                 person + str(number),
             )
-            videos.append(_write(work / f"actions-{person}-{number}.mp4", pieces, person, person))
+            videos.append(
+                write_video(work / f"actions-{person}-{number}.mp4", pieces, person, person)
+            )
     return videos
 
 
@@ -53,7 +55,7 @@ def gestures(data: Path, work: Path) -> list[Video]:
         )
         pieces = _alternating([first], others, path.stem, count=10)
         videos.append(
-            _write(work / f"gestures-{person}-{trial}.mp4", pieces, person, person + trial)
+            write_video(work / f"gestures-{person}-{trial}.mp4", pieces, person, person + trial)
         )
     return videos
 
@@ -79,7 +81,7 @@ def movement(data: Path, work: Path) -> list[Video]:
                 frames.append((pixels + noise).clip(0, 255).astype(np.uint8))
             pieces.append((frames, is_moving))
             is_moving = not is_moving
-        videos.append(_write(work / f"movement-{path.stem}.mp4", pieces, path.stem, path.stem))
+        videos.append(write_video(work / f"movement-{path.stem}.mp4", pieces, path.stem, path.stem))
     return videos
 
 
@@ -103,7 +105,9 @@ def direction(data: Path, work: Path) -> list[Video]:
                 place += step
                 frames.append(np.roll(photo, tuple(place.round().astype(int)), (0, 1)))
             pieces.append((frames, is_vertical))
-        videos.append(_write(work / f"direction-{path.stem}.mp4", pieces, path.stem, path.stem))
+        videos.append(
+            write_video(work / f"direction-{path.stem}.mp4", pieces, path.stem, path.stem)
+        )
     return videos
 
 
@@ -142,7 +146,7 @@ def _alternating(positives: list, negatives: list, seed: str, count: int = 8) ->
         is_positive = not is_positive
 
 
-def _write(path: Path, pieces: Iterable[Piece], subject: str, group: str) -> Video:
+def write_video(path: Path, pieces: Iterable[Piece], subject: str, group: str) -> Video:
     frames, spans = [], []
     for piece, is_positive in pieces:
         spans += [(len(frames) / RATE, (len(frames) + len(piece)) / RATE)] * is_positive

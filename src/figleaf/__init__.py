@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 from figleaf.version import __version__
 
 if TYPE_CHECKING:
-    from figleaf.api import calibrate, evaluate, scan, triage
+    from figleaf.api import audit_keyframes, audit_logos, calibrate, evaluate, scan, triage
     from figleaf.cases.store.reader import Case
     from figleaf.errors import PolicyError, RedactionError, ScanError, SetupError
+    from figleaf.explaining.job import explain
     from figleaf.live.events import Event
     from figleaf.live.watching import watch
     from figleaf.policy import Policy
@@ -31,8 +32,11 @@ __all__ = [
     "Segment",
     "SetupError",
     "__version__",
+    "audit_keyframes",
+    "audit_logos",
     "calibrate",
     "evaluate",
+    "explain",
     "rank",
     "redact",
     "scan",
@@ -55,8 +59,11 @@ _HOMES = {
     "Scanner": "scanning.scanner",
     "Segment": "results",
     "SetupError": "errors",
+    "audit_keyframes": "api",
+    "audit_logos": "api",
     "calibrate": "api",
     "evaluate": "api",
+    "explain": "explaining.job",
     "rank": "results",
     "redact": "redacting",
     "scan": "api",

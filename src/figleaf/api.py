@@ -14,7 +14,7 @@ from figleaf.policy import Policy
 from figleaf.results import FolderResult, Result, rank
 from figleaf.scanning.clerk import Clerk
 from figleaf.scanning.rollup import Rollup
-from figleaf.settings import KNOWN_CATEGORIES, STALL_SECONDS
+from figleaf.settings import AUDITED_FILES, KNOWN_CATEGORIES, STALL_SECONDS
 
 if TYPE_CHECKING:
     from figleaf.media.opening import Source
@@ -119,6 +119,20 @@ def calibrate(
     from figleaf.evaluation.recalibrating import recalibrate
 
     return recalibrate(os.fspath(labels), Path(out), false_alarms, settings, lambda _: None)
+
+
+def audit_logos(labels: PathName, most: int = AUDITED_FILES, **settings: Any) -> dict[str, Any]:
+    """What `figleaf audit logos --json` writes. It takes `Scanner`'s settings."""
+    from figleaf.evaluation.audits import logos
+
+    return logos.audit_logos(os.fspath(labels), settings, lambda _: lambda _: None, most)
+
+
+def audit_keyframes(paths: Paths, **settings: Any) -> dict[str, Any]:
+    """What `figleaf audit keyframes --json` writes. It takes `Scanner`'s settings."""
+    from figleaf.evaluation.audits import keyframes
+
+    return keyframes.audit_keyframes(_listed(paths), settings, lambda _: None)
 
 
 def _listed(paths: Paths) -> list[str]:

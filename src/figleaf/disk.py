@@ -9,6 +9,8 @@ from io import BytesIO
 from pathlib import Path, PurePath
 from typing import BinaryIO, TypeVar, cast
 
+from figleaf.errors import SetupError
+
 Answer = TypeVar("Answer")
 
 _LONGEST = 250  # characters, of up to four bytes: systems take from 1,024 bytes in one call
@@ -74,6 +76,13 @@ def _reach(path: str, call: Callable[[str, int | None], Answer]) -> Answer:
     finally:
         if folder is not None:
             os.close(folder)
+
+
+def require_free(path: Path, overwrite: bool) -> None:
+    if not path.resolve().parent.is_dir():
+        raise SetupError(f"cannot write {path}: there is no such folder")
+    if path.exists() and path.stat().st_size and not overwrite:
+        raise SetupError(f"{path} exists; --overwrite replaces it")
 
 
 @contextmanager

@@ -15,6 +15,7 @@ KNOWN_CATEGORIES = ("0",)  # of Project VIC: files that are known to be harmless
 EDL_PAD, EDL_JOIN = 0.5, 2.0
 SERVICE_PORT, QUEUE, JOB_MEGABYTES = 8000, 256, 10_000
 MOST_SPARSITY = 0.95
+AUDITED_FILES = 400
 DEPTH, MOST_DEPTH = 5, 32  # levels of containers
 
 

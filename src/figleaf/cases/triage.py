@@ -133,6 +133,7 @@ class Triage:
                 versions[name] = version(name)
         return {
             "paths": list(self.paths),
+            "model_folders": self.settings.get("model") or [],
             "hash_sets": [each.description() for each in self.hash_sets],
             "libraries": versions,
             "system": f"{platform.system()} {platform.machine()}",

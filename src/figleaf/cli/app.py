@@ -5,12 +5,16 @@ from typing import Annotated
 
 import typer
 
-from figleaf.cli.commands import acting, judging, modelling, studying
+from figleaf.cli.commands import acting, auditing, judging, modelling, studying
 from figleaf.version import __version__
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 train = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 app.add_typer(train, name="train", help="Train a model on your own labelled data.")
+audit = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+app.add_typer(
+    audit, name="audit", help="Check a model for shortcuts, and a scan for what it loses."
+)
 
 
 def _print_version(asked: bool) -> None:
@@ -32,9 +36,12 @@ def main(
 _COMMANDS: tuple[Callable[..., None], ...] = (
     *(judging.scan, judging.watch, judging.text, judging.serve),
     *(acting.status, acting.review, acting.export, acting.redact),
-    *(modelling.evaluate, modelling.calibrate, modelling.convert, studying.compare),
+    *(modelling.evaluate, modelling.calibrate, modelling.convert),
+    *(studying.explain, studying.compare),
 )
 for command in _COMMANDS:
     app.command()(command)
 for command in (modelling.image, modelling.temporal, modelling.motion, modelling.text):
     train.command()(command)
+for command in (auditing.logos, auditing.keyframes, auditing.shots):
+    audit.command()(command)

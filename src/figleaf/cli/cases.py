@@ -69,7 +69,8 @@ def status(case: Case, as_json: bool) -> int:
     return 0
 
 
-def review(case: Case, port: int, opens_browser: bool) -> int:
+def review(case: Case, port: int, opens_browser: bool, models: list[str]) -> int:
+    from figleaf.models.lineup import Lineup
     from figleaf.service.review.server import serve_review
 
     def announce(address: str) -> None:
@@ -77,7 +78,13 @@ def review(case: Case, port: int, opens_browser: bool) -> int:
         say("Open this address to review the case. Whoever has it can see the files. Ctrl-C stops.")
 
     try:
-        serve_review(case.path, port, opens_browser and sys.stdout.isatty(), announce)
+        serve_review(
+            case.path,
+            port,
+            opens_browser and sys.stdout.isatty(),
+            Lineup.of(models).sources if models else [],
+            announce,
+        )
     except KeyboardInterrupt:
         say("Stopped. All decisions are in the case.")
     return 0

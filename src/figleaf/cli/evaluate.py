@@ -10,6 +10,7 @@ from figleaf.evaluation.measuring import measure
 from figleaf.evaluation.recalibrating import recalibrate
 from figleaf.outputs.destination import writing
 from figleaf.outputs.figures import (
+    drop_rows,
     error_rows,
     figure_table,
     levels,
@@ -17,6 +18,7 @@ from figleaf.outputs.figures import (
     segment_line,
     write_page,
 )
+from figleaf.outputs.studies.sheet import Figures
 from figleaf.outputs.wording import printable
 
 _NEGATIVES_TO_TRUST = 3  # for each false alarm that is allowed
@@ -40,6 +42,9 @@ def run_evaluate(
         table_console().print(figure_table(columns))
         if report["segments"]:
             print(segment_line(report["segments"]))
+        if report["drop"]:
+            header, *rows = drop_rows(report["drop"])
+            table_console().print("", Figures(header, rows).table())
         for number, (what, where, path) in enumerate(error_rows(report)):
             print("\nWorst errors\n" * (not number) + f"{what:<13}{where:<16}{printable(path)}")
     is_unread = any(it["status"] != "skipped" for it in report["not_judged"])

@@ -24,8 +24,9 @@ def run_text(
     keep = RowLines().print if as_json else table.add
     interrupted = False
     try:
-        if (lineup := Lineup.of(models)).named:
-            raise SetupError(f"{lineup.named[0].card.name} judges pictures, not text")
+        lineup = Lineup.of(models)
+        if model := next(iter(lineup.named), lineup.shots):
+            raise SetupError(f"{model.card.name} judges pictures, not text")
         judge = TextJudge(Policy.of(policy_file), lineup)
         for rows in scan_rows(judge, path, column, id_column):
             keep(rows)

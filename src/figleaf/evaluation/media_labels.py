@@ -19,8 +19,7 @@ from figleaf.media.faults import describe
 from figleaf.media.probing import probe
 from figleaf.media.text.rows import Cell, Columns
 from figleaf.media.text.tables import read_rows
-from figleaf.scanning.items import Item
-from figleaf.scanning.unpacking import find_member
+from figleaf.scanning.unpacking import item_named
 from figleaf.settings import usable_cores
 from figleaf.timeline.grouping import Span, merge
 
@@ -67,19 +66,11 @@ class Example:
         negative = whole - positive
         return negative * (negative > _END_SLACK or not self.spans), positive
 
-    def item(self) -> Item:
-        if Path(self.path).exists() or "!/" not in self.path:
-            return Item.at(self.path, self.path)
-        outer, _, member = self.path.partition("!/")
-        return find_member(Item.at(outer, outer), f"!/{member}")
-
     @contextmanager
     def open(self) -> Iterator[tuple[BinaryIO, str]]:
         """The file and its suffix."""
-        with closing(self.item()) as item:
-            if isinstance(item.member.content, Exception):
-                raise item.member.content
-            yield item.member.content, item.suffix
+        with closing(item_named(self.path)) as item:
+            yield item.opened(), item.suffix
 
 
 @dataclass
@@ -132,10 +123,10 @@ def _rows(source: str, faults: list[str]) -> Iterator[tuple[str, str, list[Cell]
             if fault or not plain(path):
                 faults.append(f"{source}: {fault or f'line {line} has no path'}")
             else:
-                yield f"{source}: line {line}", _located(str(path), Path(source).parent), cells
+                yield f"{source}: line {line}", located(str(path), Path(source).parent), cells
 
 
-def _located(written: str, folder: Path) -> str:
+def located(written: str, folder: Path) -> str:
     """From the table's own folder, or else from the working one."""
     names = dict.fromkeys([written, written.strip(), written.strip().replace("\\", "/")])
     places = [os.path.normpath(start / name) for start in (folder, Path()) for name in names]

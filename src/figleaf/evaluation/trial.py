@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,11 +15,13 @@ from figleaf.evaluation.media_labels import Example, inside, read_labelled_files
 from figleaf.evaluation.metrics import Outcomes
 from figleaf.evaluation.splits import connected
 from figleaf.evaluation.text_labels import read_labelled_texts, text_key
+from figleaf.media.overlays import Patches, overlaid
 from figleaf.models.card_files import CALIBRATED_ON, TRAINED_ON, read_keys
 from figleaf.models.lineup import Lineup
 from figleaf.results import Result
 from figleaf.scanning.clerk import Clerk
 from figleaf.scanning.scanner import Scanner
+from figleaf.scanning.unpacking import item_named
 from figleaf.settings import FULL_RATE, Purpose
 
 Progress = Callable[[float], None]
@@ -49,8 +52,8 @@ class Trial:
     calibrated_on: int = 0
 
     @classmethod
-    def of(cls, source: str, lineup: Lineup) -> "Trial":
-        """Without what any of the models was trained on."""
+    def of(cls, source: str, lineup: Lineup, keeps_trained: bool = False) -> "Trial":
+        """What any of the models was trained on is refused."""
         trial = _read(source)
         folders = [lineup.text.path, *(model.path for model in lineup.named)]
         trained, calibrated = (
@@ -58,7 +61,7 @@ class Trial:
             for name in (TRAINED_ON, CALIBRATED_ON)
         )
         trial.refused = [it.place for it in trial.examples if it.key in trained]
-        trial.examples = [it for it in trial.examples if it.key not in trained]
+        trial.examples = [it for it in trial.examples if keeps_trained or it.key not in trained]
         trial.calibrated_on = sum(it.key in calibrated for it in trial.examples)
         if not trial.examples:
             cause = (
@@ -71,7 +74,12 @@ class Trial:
             raise SetupError("\n".join(causes))
         return trial
 
-    def run(self, settings: dict[str, Any], progress: Progress) -> "Answers":
+    def run(
+        self,
+        settings: dict[str, Any],
+        progress: Progress,
+        patches: Callable[[Example], Patches] | None = None,
+    ) -> "Answers":
         """Named models of pictures are measured alone."""
         is_alone = bool(Lineup.of(settings.get("model")).named)
         scanner = Scanner(**settings, alone=is_alone, depth=0, purpose=Purpose.MEASURE)
@@ -79,7 +87,12 @@ class Trial:
 
         def scan(example: Example) -> Result:
             threads = -(-scanner.threads // len(examples))
-            return next(scanner.scan_items([example.item()], Clerk(), threads)).result
+            with closing(item_named(example.path)) as item:
+                if patches is None:
+                    return next(scanner.scan_items([item], Clerk(), threads)).result
+                return scanner.judge_contents(
+                    lambda: overlaid(item.contents(), patches(example)), lambda _: None, threads
+                )
 
         if self.texts:
             for start in range(0, len(examples), _TEXTS_AT_ONCE):

@@ -38,6 +38,8 @@ def watch(
     if not addresses or written.count("-") > 1:
         raise SetupError("name at least one source, and standard input at most once")
     scanner = Scanner(policy, **settings)
+    if scanner.lineup.shots is not None:
+        raise SetupError("a shot model looks seconds ahead, so it cannot be used on live video")
     scanner.panel.warm_up()
     return _events(addresses, scanner, retries)
 

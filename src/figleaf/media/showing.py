@@ -1,30 +1,24 @@
 """Pictures and short clips for a browser, which shows them as they are: any blur is made here."""
 
-from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from fractions import Fraction
 from io import BytesIO
 from itertools import chain
-from typing import BinaryIO, NamedTuple, cast
+from typing import BinaryIO, cast
 
 import av
-import cv2
-import numpy as np
 from av.audio.stream import AudioStream
 from av.container import OutputContainer
 from av.video.stream import VideoStream
-from PIL import Image
 
+from figleaf.media.exposure import Exposure, encoded, exposed
 from figleaf.media.faults import NotMedia
-from figleaf.media.image.animation import Animation
-from figleaf.media.obscuring import smeared
-from figleaf.media.opening import open_file
-from figleaf.media.picture import Picture, Pixels
+from figleaf.media.picture import Pixels
 from figleaf.media.sampling import SLACK
+from figleaf.media.seeking import film_from, still_at
 from figleaf.media.video.playback import Playback
 
-_BLUR_CELLS = 14
-_BLURRED_SIDE, _CLIP_SIDE = 480, 854
+_CLIP_SIDE = 854
 _LEAST_FRAME_SECONDS = 1 / 31
 _CLIP_FORMATS = {
     "mp4": ("libx264", {"preset": "ultrafast", "crf": "23"}, "aac"),
@@ -32,27 +26,16 @@ _CLIP_FORMATS = {
 }
 
 
-class Exposure(NamedTuple):
-    """How much the viewer has asked to see and hear."""
-
-    is_sharp: bool = False
-    has_colour: bool = False
-    has_sound: bool = False
-
-
 def still(file: BinaryIO, suffix: str, page: int, side: int, exposure: Exposure) -> bytes:
-    for number, picture in open_file(file, suffix, _ignore).stills:
-        if number == page:
-            return _jpeg(_exposed(picture, side, exposure))
-    raise NotMedia("it has no such picture")
+    return encoded(exposed(still_at(file, suffix, page), side, exposure))
 
 
 def frame(
     file: BinaryIO, suffix: str, track: int, time: float, side: int, exposure: Exposure
 ) -> bytes:
     with ExitStack() as stack:
-        for _, picture in _film(file, suffix, track, time + 2 * SLACK, False, stack)[0]:
-            return _jpeg(_exposed(picture, side, exposure))
+        for shown in film_from(file, suffix, track, time + 2 * SLACK, False, stack)[0]:
+            return encoded(exposed(shown.picture(), side, exposure))
     raise NotMedia("it has no frame there")
 
 
@@ -66,18 +49,18 @@ def clip(
 ) -> bytes:
     (start, end), data = span, BytesIO()
     with ExitStack() as stack:
-        pictures, playback = _film(file, suffix, track, start, exposure.has_sound, stack)
+        pictures, playback = film_from(file, suffix, track, start, exposure.has_sound, stack)
         if (first := next(pictures, None)) is None:
             raise NotMedia("it has no frame there")
         out = stack.enter_context(av.open(data, "w", form))
-        writer = _ClipWriter(out, _exposed(first[1], _CLIP_SIDE, exposure), span)
+        writer = _ClipWriter(out, exposed(first.picture(), _CLIP_SIDE, exposure), span)
         if exposure.has_sound and playback and playback.container.streams.audio:
             writer.add_sound_track()
-        for time, picture in chain([first], pictures):
+        for time, _, picture, _ in chain([first], pictures):
             if time >= end + (1 if writer.has_sound else 0):  # sound may be stored later
                 break
             if writer.wants(time):
-                writer.add_picture(time, _exposed(picture, _CLIP_SIDE, exposure))
+                writer.add_picture(time, exposed(picture(), _CLIP_SIDE, exposure))
             writer.add_sound(playback)
         writer.add_sound(playback)
         writer.finish()
@@ -130,41 +113,3 @@ class _ClipWriter:
         self._out.mux(self._video.encode())
         if self._sound is not None:
             self._out.mux(self._sound.encode())
-
-
-def _film(
-    file: BinaryIO, suffix: str, track: int, start: float, with_sound: bool, stack: ExitStack
-) -> tuple[Iterator[tuple[float, Picture]], Playback | None]:
-    tracks = open_file(file, suffix, _ignore).tracks
-    if not tracks:
-        raise NotMedia("it is no video")
-    if isinstance(tracks[0], Animation):
-        return ((it.start, it.picture()) for it in tracks[0].shown() if it.end > start), None
-    playback = stack.enter_context(Playback(file, suffix, track))
-    sound = frozenset(it.index for it in playback.container.streams.audio[:1] if with_sound)
-    return (
-        (it.start, playback.picture(it.frame)) for it in playback.moments(start, sound)
-    ), playback
-
-
-def _exposed(picture: Picture, side: int, exposure: Exposure) -> Pixels:
-    side = side if exposure.is_sharp else min(side, _BLURRED_SIDE)
-    pixels = picture.render(picture.whole, min(1.0, side / max(picture.width, picture.height)))
-    if not exposure.has_colour:
-        pixels = np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8)
-    if not exposure.is_sharp:
-        pixels = smeared(pixels, min(_BLUR_CELLS, max(pixels.shape[:2]) // 8))
-    return (
-        pixels
-        if pixels.ndim == 3
-        else np.asarray(cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB), np.uint8)
-    )
-
-
-def _jpeg(pixels: Pixels) -> bytes:
-    Image.fromarray(pixels).save(data := BytesIO(), "JPEG", quality=88)
-    return data.getvalue()
-
-
-def _ignore(share: float) -> None:
-    pass

@@ -36,7 +36,7 @@ class _Version(Section):
 
 
 class Kind(Section):
-    kind: Literal["text", "classifier", "detector", "temporal", "motion"] = "text"
+    kind: Literal["text", "classifier", "detector", "temporal", "motion", "shots"] = "text"
 
 
 def read_card(folder: Path, shape: type[Card]) -> Card:

@@ -16,7 +16,7 @@ MAX_BOXES_A_LABEL = 100
 NOISE = 0.02  # anchors below this say nothing about any label
 
 
-def _same_box(box: Floats, boxes: Floats) -> NDArray[np.bool_]:
+def same_box(box: Floats, boxes: Floats) -> NDArray[np.bool_]:
     inner = np.minimum(box[2:], boxes[:, 2:]) - np.maximum(box[:2], boxes[:, :2])
     shared = inner.clip(min=0).prod(axis=1)
     areas = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1) + (box[2:] - box[:2]).prod()
@@ -53,7 +53,7 @@ class Anchors:
 
     def scores_at(self, box: Floats) -> Floats:
         """Each label's best score for this box, whatever else is in the picture."""
-        best: Floats = self.scores[_same_box(box, self.boxes)].max(axis=0, initial=0)
+        best: Floats = self.scores[same_box(box, self.boxes)].max(axis=0, initial=0)
         return best
 
 

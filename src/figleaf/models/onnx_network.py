@@ -34,7 +34,7 @@ class OnnxNetwork:
 def onnx_graph(path: Path, gpu: int | None, output: str | None) -> Callable[[Floats], Floats]:
     session = _session(path, gpu)
     first, wanted = session.get_inputs()[0], [output or session.get_outputs()[0].name]
-    kind = np.float16 if first.type == "tensor(float16)" else np.float32
+    kind = {"tensor(float16)": np.float16, "tensor(uint8)": np.uint8}.get(first.type, np.float32)
     return lambda values: np.asarray(
         session.run(wanted, {first.name: values.astype(kind, copy=False)})[0], np.float32
     )

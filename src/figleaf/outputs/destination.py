@@ -5,8 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
-from figleaf.disk import drafting
-from figleaf.errors import SetupError
+from figleaf.disk import drafting, require_free
 
 
 @contextmanager
@@ -16,8 +15,7 @@ def writing(name: str, encoding: str, overwrite: bool) -> Iterator[TextIO]:
         with path.open("w", encoding=encoding, errors="surrogateescape", newline="") as out:
             yield out
         return
-    if path.exists() and path.stat().st_size and not overwrite:
-        raise SetupError(f"{name} exists; --overwrite replaces it")
+    require_free(path, overwrite)
     with (
         drafting(path) as draft,
         draft.open("w", encoding=encoding, errors="surrogateescape", newline="") as out,

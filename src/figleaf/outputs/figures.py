@@ -77,6 +77,16 @@ def kinds_table(rows: dict[str, dict[str, Any]]) -> Table:
     return table
 
 
+def drop_rows(drop: dict[str, Any]) -> list[list[str]]:
+    """With their header."""
+    own = drop["measured_on"] + " split" * (drop["measured_on"] != "cross-validation")
+    rows = [[f"Against its own figures, by {drop['unit']}", f"Its {own}", "Here", "Drop"]]
+    for name, it in drop["figures"].items():
+        here = figure({name: it["here"], "intervals": {name: it["interval"]}}, name)
+        rows.append([NAMES[name], f"{it['own']:.3f}", here, f"{it['drop']:.3f}"])
+    return rows
+
+
 def segment_line(segments: dict[str, Any]) -> str:
     known = {
         name: segments[name]
@@ -127,6 +137,7 @@ def write_page(report: dict[str, Any], out: TextIO) -> None:
             levels=shown,
             rows=[row for row in figure_rows(shown) if row[0] in NAMES.values()],
             segments=report["segments"] and segment_line(report["segments"]),
+            drops=report["drop"] and drop_rows(report["drop"]),
             errors=list(error_rows(report)),
             remarks=list(remarks(report)),
         )

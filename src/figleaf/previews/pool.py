@@ -33,7 +33,7 @@ class Previews:
             self._free.put(worker)
 
     def show(self, view: str, copies: list[Listed], **arguments: Any) -> Any:
-        """`view` is picture, clip or passages. Raises `PreviewError`."""
+        """`view` is picture, heatmap, clip or passages. Raises `PreviewError`."""
         worker = self._take()
         try:
             worker.send((view, copies, arguments))

@@ -18,8 +18,7 @@ def retrieve(listed: Listed) -> tuple[BinaryIO, str]:
     name = (listed.result.path or "").removesuffix(listed.member)
     disk = Item.at(PurePath(name).name, listed.location)
     with closing(disk):
-        if isinstance(disk.member.content, Exception):
-            raise disk.member.content
+        disk.opened()
         now = stamp_of(cast(os.stat_result, disk.on_disk))
     item = _checked(
         disk.member.name,

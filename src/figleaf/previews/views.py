@@ -5,6 +5,7 @@ from typing import Any
 
 from figleaf.errors import PreviewError
 from figleaf.media import showing
+from figleaf.media.exposure import Exposure
 from figleaf.media.faults import describe
 from figleaf.media.opening import open_file
 from figleaf.media.text.passages import Excerpt
@@ -20,6 +21,7 @@ def show(view: str, copies: list[Listed], **arguments: Any) -> Any:
     views: dict[str, Callable[..., Any]] = {
         "picture": _picture,
         "clip": _clip,
+        "heatmap": _heatmap,
         "passages": _passages,
     }
     faults = []
@@ -40,12 +42,18 @@ def _picture(
     **asked: bool,
 ) -> bytes:
     if time is None:
-        return showing.still(*retrieve(listed), page, side, showing.Exposure(**asked))
-    return showing.frame(*retrieve(listed), track, time, side, showing.Exposure(**asked))
+        return showing.still(*retrieve(listed), page, side, Exposure(**asked))
+    return showing.frame(*retrieve(listed), track, time, side, Exposure(**asked))
 
 
 def _clip(listed: Listed, span: tuple[float, float], track: int, form: str, **asked: bool) -> bytes:
-    return showing.clip(*retrieve(listed), track, span, form, showing.Exposure(**asked))
+    return showing.clip(*retrieve(listed), track, span, form, Exposure(**asked))
+
+
+def _heatmap(listed: Listed, **arguments: Any) -> bytes:
+    from figleaf.previews.reasons import heatmap  # which loads the runtime
+
+    return heatmap(listed, **arguments)
 
 
 def _passages(listed: Listed) -> list[dict[str, Any]]:

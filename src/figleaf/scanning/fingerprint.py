@@ -12,7 +12,7 @@ def fingerprint(settings: dict[str, Any]) -> dict[str, Any]:
     """`settings` are `Scanner`'s arguments. The answer is made of JSON's types."""
     effort, rate = effort_and_rate(settings.get("effort"), settings.get("fps"))
     lineup = Lineup.of(settings.get("model"))
-    models = [{"name": it.card.name, "sha256": it.sha256()} for it in lineup.visual]
+    models = [{"name": it.card.name, "sha256": it.sha256()} for it in lineup.of_pictures]
     policy = Policy.of(settings.get("policy"))
     return {
         "version": __version__,

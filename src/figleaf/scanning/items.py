@@ -9,8 +9,9 @@ from typing import Any, BinaryIO, Self
 from figleaf.disk import open_regular, suffix_of
 from figleaf.media.archives.members import Allowance, Member, Role
 from figleaf.media.archives.opening import Container
+from figleaf.media.contents import Contents, Progress
 from figleaf.media.faults import NotMedia, Unreadable, describe
-from figleaf.media.opening import SIGNATURE_BYTES, file_type_of
+from figleaf.media.opening import SIGNATURE_BYTES, file_type_of, open_file
 from figleaf.results import Passage, Result, Status
 from figleaf.scanning.clerk import Listing
 from figleaf.scanning.facts import NO_FACTS
@@ -57,6 +58,15 @@ class Item:
     @property
     def suffix(self) -> str:
         return suffix_of(self.member.name)
+
+    def opened(self) -> BinaryIO:
+        """Raises whatever keeps it from being read."""
+        if isinstance(self.member.content, Exception):
+            raise self.member.content
+        return self.member.content
+
+    def contents(self, progress: Progress = lambda _: None) -> Contents:
+        return open_file(self.opened(), self.suffix, progress)
 
     def head(self) -> bytes:
         with suppress(OSError):

@@ -76,7 +76,9 @@ class Scanner:
         self._sampling, self.not_assessed = panel.sampling(self.effort, rate), panel.not_assessed()
         self.provenance = Provenance(
             version=__version__,
-            models=[ModelId(name=it.name, sha256=it.model.sha256()) for it in panel.scorers],
+            models=[
+                ModelId(name=it.card.name, sha256=it.sha256()) for it in self.lineup.of_pictures
+            ],
             calibrated=all(it.model.card.calibration for it in panel.scorers if it.flags),
             policy_sha256=panel.policy_sha256(),
             effort=self.effort.value,
@@ -118,7 +120,7 @@ class Scanner:
         elif isinstance(source, bytes):
             item = Item(name, Member(name or "", BytesIO(source)))
         else:
-            return self._judge_contents(
+            return self.judge_contents(
                 lambda: open_array(source), _Relay(progress).progress, threads
             )
         *inside, own = (
@@ -132,11 +134,12 @@ class Scanner:
         return FileScan(self._judge_file, self.provenance, self._depth, clerk, threads).scan(items)
 
     def _judge_file(self, file: BinaryIO, suffix: str, progress: Progress, threads: int) -> Result:
-        return self._judge_contents(lambda: open_file(file, suffix, progress), progress, threads)
+        return self.judge_contents(lambda: open_file(file, suffix, progress), progress, threads)
 
-    def _judge_contents(
+    def judge_contents(
         self, opening: Callable[[], Contents], progress: Progress, threads: int
     ) -> Result:
+        """For figleaf's own studies."""
         fields: Fields = {"kind": "other", "status": "error"}
         try:
             contents = opening()

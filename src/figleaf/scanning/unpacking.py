@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from contextlib import closing
 from itertools import chain
+from pathlib import Path
 
 from figleaf.media.archives.members import IN_MEMORY_BYTES, Allowance, Member, Members, path_part
 from figleaf.media.archives.opening import container_in
@@ -73,3 +74,11 @@ class Unpacking:
             name = f"{name} ({self._names[name]})"
         self._names[name] = 1
         return name
+
+
+def item_named(path: str) -> Item:
+    """A file, or one inside another, such as a.zip!/b.jpg."""
+    if Path(path).exists() or "!/" not in path:
+        return Item.at(path, path)
+    outer, _, member = path.partition("!/")
+    return find_member(Item.at(outer, outer), f"!/{member}")

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from figleaf.cases.store.connection import PathName, translating_errors
 from figleaf.cases.store.decisions import Decisions
@@ -82,6 +82,13 @@ class Desk(Case):
     def copy_count(self, subject: str) -> int:
         query = "SELECT count(*) FROM files WHERE subject = ? AND retired = 0"
         return int(self._ask(query, [bytes.fromhex(subject)])[0][0])
+
+    def settings_of(self, number: int) -> dict[str, Any]:
+        [(settings,)] = self._ask("SELECT settings FROM files WHERE id = ?", [number])
+        return dict(self._rows.shared(settings))
+
+    def model_folders(self) -> list[str]:
+        return sorted({folder for run in self.runs() for folder in run.get("model_folders", ())})
 
     def decide(self, number: int, change: Change) -> None:
         with self._writing():

@@ -48,11 +48,19 @@ def review(
         int, typer.Option(min=0, max=65535, metavar="N", help="0 takes a free one.")
     ] = 0,
     browser: Annotated[bool, typer.Option(help="Open the page, when run from a terminal.")] = True,
+    models: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--model", metavar="DIR|NAME", help="For heatmaps, if the scan's model has moved."
+        ),
+    ] = None,
 ) -> None:
     """Review a case in your browser. A scan may be running."""
     from figleaf.cli import cases
 
-    raise typer.Exit(cases.with_case(case, lambda opened: cases.review(opened, port, browser)))
+    raise typer.Exit(
+        cases.with_case(case, lambda opened: cases.review(opened, port, browser, models or []))
+    )
 
 
 def export(

@@ -44,3 +44,6 @@ StallTimeout = Annotated[
         min=1, metavar="SECONDS", help="Give up on a file after this long without progress."
     ),
 ]
+Html = Annotated[
+    str | None, typer.Option("--html", "--out", metavar="FILE", help="Write a report with plots.")
+]

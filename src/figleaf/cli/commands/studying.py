@@ -1,12 +1,68 @@
 """The commands that explain, compare and audit models, and their options."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from figleaf.cli.commands.modelling import Backbone, Cache, Epochs, Labels, Seed, Trainer
-from figleaf.cli.commands.options import AsJson
-from figleaf.settings import BACKBONE, Metric, Study
+from figleaf.cli.commands.options import (
+    AsJson,
+    Device,
+    Models,
+    Overwrite,
+    PolicyFile,
+    PrecisionName,
+    RuntimeName,
+)
+from figleaf.settings import BACKBONE, Metric, Precision, Runtime, Study
+
+
+def explain(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="An image or a video.")],
+    out: Annotated[
+        str | None, typer.Option(metavar="PICTURE", help="The heatmap: a .png, .jpg or .webp.")
+    ] = None,
+    time: Annotated[
+        float | None, typer.Option(min=0, metavar="SECONDS", help="[default: the worst finding's]")
+    ] = None,
+    track: Annotated[int, typer.Option(min=0, metavar="N", help="Of the time, from 0.")] = 0,
+    page: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="Which still picture, from 0.")
+    ] = None,
+    label: Annotated[
+        str | None, typer.Option(metavar="NAME", help="[default: the worst that counts]")
+    ] = None,
+    blur: Annotated[bool, typer.Option("--blur", help="Blur the picture under the heat.")] = False,
+    models: Models = None,
+    policy: PolicyFile = None,
+    overwrite: Overwrite = False,
+    as_json: AsJson = False,
+    device: Device = "cpu",
+    runtime: RuntimeName = Runtime.AUTO,
+    precision: PrecisionName = Precision.AUTO,
+) -> None:
+    """Show which part of a picture gave it its score, by covering one part after another.
+
+    Exit status: 1 if the file cannot be read, 2 for a wrong call.
+    """
+    from figleaf.cli.explain import run_explain
+
+    settings: dict[str, Any] = {
+        "time": time,
+        "track": track,
+        "page": page,
+        "label": label,
+        "blur": blur,
+        "overwrite": overwrite,
+    }
+    settings |= {
+        "model": models,
+        "policy": policy,
+        "device": device,
+        "runtime": runtime,
+        "precision": precision,
+    }
+    raise typer.Exit(run_explain(file, out, as_json, settings))
 
 
 def compare(

@@ -1,4 +1,4 @@
-"""What a `model.json` says of a classifier, a detector, or a temporal or motion model."""
+"""What a `model.json` says of a classifier, a detector, or a temporal, motion or shot model."""
 
 import glob
 import re
@@ -75,7 +75,7 @@ class MotionSettings(_Strict):
 
 class VisualCard(_Strict):
     format_version: int = FORMAT_VERSION
-    kind: Literal["classifier", "detector", "temporal", "motion"]
+    kind: Literal["classifier", "detector", "temporal", "motion", "shots"]
     name: str
     network: str = NETWORK
     labels: Annotated[list[str], Field(min_length=1, max_length=100_000)]
@@ -93,6 +93,7 @@ class VisualCard(_Strict):
     def _is_complete(self) -> Self:
         needed: dict[str, tuple[str, ...]] = {
             "classifier": ("preprocessing", "outputs"),
+            "shots": ("preprocessing", "outputs"),
             "temporal": ("preprocessing", "sequence"),
         }
         needed["motion"] = ("preprocessing", "motion")

@@ -13,6 +13,7 @@ from figleaf.models.visual.card import Preprocessing, VisualCard, evident_severi
 CONFIG, PROCESSOR = "config.json", "preprocessor_config.json"
 _PILLOW_FILTERS = ("nearest", "lanczos", "bilinear", "bicubic", "box", "hamming")
 _CONVNEXT_STRETCHES_FROM = 384
+_TRANSNET_SIZE = (27, 48)
 
 
 def onnx_card(folder: Path, network: Path, name: str) -> VisualCard:
@@ -30,6 +31,8 @@ def onnx_card(folder: Path, network: Path, name: str) -> VisualCard:
         config, processor = (json.loads(read_settings(folder / it)) for it in (CONFIG, PROCESSOR))
         return transformers_card(config, processor, **fields)
     shape = [side.dim_value or "?" for side in model.graph.input[0].type.tensor_type.shape.dim]
+    if shape[2:] == [*_TRANSNET_SIZE, 3]:
+        return _transnet_card(model.graph, fields)
     raise SetupError(
         f"{network} does not say what its labels are or how pictures are prepared for it (it takes "
         f"{' x '.join(map(str, shape))}). Put a {CARD} beside it, as in docs/models.md, "
@@ -86,6 +89,23 @@ def _sides(size: Any) -> tuple[tuple[int, int], bool]:
     if shorter := size.get("shortest_edge"):
         return (shorter, shorter), True
     return (size["height"], size["width"]), False
+
+
+def _transnet_card(graph: Any, fields: dict[str, Any]) -> VisualCard:
+    """Its makers' TensorFlow and PyTorch forms give logits, but some exports add the sigmoid."""
+    makers, tensor = (
+        {name: node for node in graph.node for name in node.output},
+        graph.output[0].name,
+    )
+    while (node := makers[tensor]).op_type in ("Identity", "Reshape", "Squeeze", "Slice", "Gather"):
+        tensor = node.input[0]
+    return VisualCard(
+        kind="shots",
+        labels=["CUT"],
+        preprocessing=Preprocessing(size=_TRANSNET_SIZE, scale=1, layout="NHWC"),
+        outputs="probabilities" if node.op_type == "Sigmoid" else "independent logits",
+        **fields,
+    )
 
 
 def _ultralytics_card(notes: dict[str, str], fields: dict[str, Any]) -> VisualCard:

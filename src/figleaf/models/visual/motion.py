@@ -32,9 +32,11 @@ class Motion:
             blank = np.zeros((*self.steps.size, 3), np.uint8)
             self.score(describe(blank, blank))
 
-    def score(self, change: Change) -> float:
-        logits = (
+    def logits(self, change: Change) -> list[Floats]:
+        return [
             run(normalised(change.pictures[name][None], self.steps))
             for name, run in self._networks.items()
-        )
-        return float(np.clip(self._fusion(votes(logits))[0, 1], 0, 1))
+        ]
+
+    def score(self, change: Change) -> float:
+        return float(np.clip(self._fusion(votes(self.logits(change)))[0, 1], 0, 1))

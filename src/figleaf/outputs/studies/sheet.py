@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TextIO
 
 from rich.console import Console
+from rich.table import Table
 from rich.text import Text
 
 from figleaf.outputs.pages import template
@@ -15,6 +16,16 @@ from figleaf.outputs.wording import printable
 class Figures(NamedTuple):
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
+
+    def table(self) -> Table:
+        table = plain_table()
+        for number, heading in enumerate(self.header):
+            table.add_column(
+                Text(printable(heading)), justify="right" if number else "left", overflow="fold"
+            )
+        for row in self.rows:
+            table.add_row(*(Text(printable(cell)) for cell in row))
+        return table
 
 
 class Bar(NamedTuple):
@@ -64,12 +75,7 @@ class Sheet:
 
     def print(self, console: Console) -> None:
         for figures in (it for it in self.tables if it.rows):
-            table = plain_table()
-            for number, heading in enumerate(figures.header):
-                table.add_column(heading, justify="right" if number else "left", overflow="fold")
-            for row in figures.rows:
-                table.add_row(*(Text(printable(cell)) for cell in row))
-            console.print(table, "")
+            console.print(figures.table(), "")
         for line in self.conclusions:
             console.print(Text(printable(line)), soft_wrap=True)
 

@@ -34,21 +34,21 @@ class ClassifierJudge(Judge):
         self, classifier: Classifier, model: VisualModel, policy: Policy, purpose: Purpose
     ) -> None:
         super().__init__(model, policy, purpose)
-        self._classifier = classifier
+        self.classifier = classifier
 
-    def look(self, picture: Picture) -> Look:
-        classifier = self._classifier
+    def best(self, picture: Picture) -> tuple[int, float]:
+        """The label that comes nearest to its threshold, and the score."""
+        classifier = self.classifier
         scores = classifier.probabilities(prepared(picture, classifier.steps)) * self._counts
         if classifier.is_exclusive:  # the labels that count share their probability out
-            label, score = (
-                int(np.where(self._counts, scores, -1).argmax()),
-                min(1.0, float(scores.sum())),
-            )
-        else:
-            label = int(np.where(self._counts, scores / self._limits, -1).argmax())
-            score = float(scores[label])
-        threshold = float(self._limits[label])
-        hits = [Hit(label, score, threshold, np.array(picture.whole, np.float32), 0, scores[:0])]
+            return int(np.where(self._counts, scores, -1).argmax()), min(1.0, float(scores.sum()))
+        label = int(np.where(self._counts, scores / self._limits, -1).argmax())
+        return label, float(scores[label])
+
+    def look(self, picture: Picture) -> Look:
+        label, score = self.best(picture)
+        threshold, box = self.limit_of(label), np.array(picture.whole, np.float32)
+        hits = [Hit(label, score, threshold, box, 0, box[:0])]
         hits *= score >= threshold
         labels = {hit.label: (score, threshold) for hit in hits}
         return Look(picture, [thumbnail(picture)], score, threshold, labels, lambda: hits)

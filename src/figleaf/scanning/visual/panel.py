@@ -4,6 +4,7 @@ import hashlib
 import math
 import re
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 
 import numpy as np
@@ -16,6 +17,7 @@ from figleaf.models.graphs import Engine
 from figleaf.models.lineup import Lineup
 from figleaf.models.runtimes import load_network
 from figleaf.models.shots import may_hide_a_cut
+from figleaf.models.transnet import TransNet
 from figleaf.models.visual.card import VisualModel
 from figleaf.models.visual.classifier import Classifier
 from figleaf.models.visual.motion import Motion
@@ -24,6 +26,7 @@ from figleaf.models.visual.ultralytics import UltralyticsNetwork, detector_card
 from figleaf.policy import Policy
 from figleaf.scanning.labels import policy_for
 from figleaf.scanning.visual.classifying import ClassifierJudge
+from figleaf.scanning.visual.cutting import Thumbnails
 from figleaf.scanning.visual.detecting import DetectorJudge
 from figleaf.scanning.visual.judge import Judge
 from figleaf.scanning.visual.looking import Looking
@@ -55,6 +58,7 @@ class Panel:
         self.scorers = [
             self._load(*pair, purpose) for pair in zip(lineup.visual, policies, strict=True)
         ]
+        self._shots = lineup.shots and TransNet(lineup.shots, engine)
         self._named = len(lineup.named)
 
     def _load(self, model: VisualModel, policy: Policy, purpose: Purpose) -> Scorer:
@@ -94,7 +98,7 @@ class Panel:
                 raise SetupError(
                     f"{scorer.name} needs {scorer.rate:g} frames a second, or a multiple of that"
                 )
-        if effort is Effort.QUICK and not needing:
+        if effort is Effort.QUICK and not needing and self._shots is None:
             return Sampling(None)
         return Sampling(rate, 1 if effort is Effort.THOROUGH else _STANDARD_STRIDE)
 
@@ -102,9 +106,17 @@ class Panel:
         self, track: Track, sampling: Sampling, threads: int, heartbeat: Callable[[], None]
     ) -> list[Record]:
         watchers = [_watcher(scorer, sampling) for scorer in self.scorers]
-        records: list[Record] = watch_track(track, sampling, watchers, threads)
+        watchers += [partial(Thumbnails, self._shots)] if self._shots else []
+        watched = watch_track(track, sampling, watchers, threads)
+        records: list[Record] = watched[: len(self.scorers)]
         for record in records:
             record.conclude(track.end, heartbeat)
+        for thumbnails in watched[len(records) :]:
+            spans = [span for it in records if it.scorer.flags for span in it.segments(track.end)]
+            with closing(thumbnails):
+                cuts = thumbnails.cuts_in(spans, threads, heartbeat)
+            for record in records:
+                record.take_cuts(cuts)
         return records
 
     def warm_up(self) -> None:

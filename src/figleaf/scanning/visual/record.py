@@ -58,11 +58,18 @@ class Record:
     def longest_gap(self, end: float) -> float:
         return max(self._seen_from, self._longest_gap, end - self._seen_until)
 
+    def take_cuts(self, cuts: list[float]) -> None:
+        """A shot model's, in place of its own."""
+        self._shots.cuts = cuts
+
+    def segments(self, end: float) -> list[Span]:
+        return self.timeline.segments(end, self.scorer.longest_gap, self.scorer.least_share)
+
     def findings(
         self, end: float, track: int, finders: list["Record"]
     ) -> tuple[list[Segment], list[Segment]]:
         """The segments and the glimpses. `finders` lend objects to a model that finds none."""
-        segments = self.timeline.segments(end, self.scorer.longest_gap, self.scorer.least_share)
+        segments = self.segments(end)
         glimpses = self.timeline.glimpses(segments)
         describe = partial(self.describe, track=track, finders=finders)
         return list(map(describe, segments)), list(map(describe, glimpses))

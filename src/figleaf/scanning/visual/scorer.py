@@ -42,6 +42,9 @@ class Scorer:
             )
         self._limits = limits.clip(min=1e-12) * (REDACTION_MARGIN if self.keeps_every_box else 1)
 
+    def limit_of(self, label: int) -> float:
+        return float(self._limits[label])
+
     def shown(self, scores: Any) -> Any:
         if (fit := self._calibration) is None:
             return scores

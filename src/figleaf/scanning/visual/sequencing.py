@@ -4,13 +4,14 @@ import shutil
 import tempfile
 from array import array
 from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 
+from figleaf.media.picture import Pixels
 from figleaf.media.sampling import Frame, Grid
 from figleaf.models.network import Floats
-from figleaf.models.visual.card import VisualModel
-from figleaf.models.visual.classifier import PictureNetwork
+from figleaf.models.visual.card import Preprocessing, VisualModel
 from figleaf.models.visual.temporal import Temporal, frame_odds
 from figleaf.policy import Policy
 from figleaf.scanning.visual.classifying import prepared, thumbnail
@@ -24,12 +25,19 @@ _IN_MEMORY_BYTES = 16 << 20
 _MOST_REPEATS = 120  # of a frame that stays on screen; the last stands for the rest of its time
 
 
+class Encoder(Protocol):
+    @property
+    def steps(self) -> Preprocessing: ...
+
+    def run(self, pixels: Pixels) -> Floats: ...
+
+
 class Features:
     """One row a tick. Hours of them would fill the memory, so they spill to a nameless file."""
 
     is_sharp = True
 
-    def __init__(self, encoder: PictureNetwork, rate: float) -> None:
+    def __init__(self, encoder: Encoder, rate: float) -> None:
         self._encoder, self._rate, self._grid = encoder, rate, Grid(rate)
         self._rows = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
         self._width = 0

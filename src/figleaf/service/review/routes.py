@@ -36,9 +36,9 @@ class Json(Response):
         return json.dumps(content, separators=(",", ":")).encode()
 
 
-def build_app(case: str, previews: Previews) -> FastAPI:
+def build_app(case: str, previews: Previews, models: list[str]) -> FastAPI:
     app = new_app(_STATIC, openapi_url=None, default_response_class=Json)
-    app.state.case, app.state.previews = case, previews
+    app.state.case, app.state.previews, app.state.models = case, previews, models
     app.include_router(router)
     for fault in _STATUS:
         app.add_exception_handler(
@@ -145,6 +145,7 @@ def undo(desk: OpenDesk) -> Response:
 @router.get("/api/files/{subject}/picture")
 def picture(
     request: Request,
+    desk: OpenDesk,
     copies: Copies,
     time: Annotated[float | None, Query(ge=0, le=1e9)] = None,
     track: Ordinal = 0,
@@ -152,9 +153,15 @@ def picture(
     side: Annotated[int, Query(ge=16, le=4096)] = 1280,
     sharp: bool = False,
     colour: bool = False,
+    why: bool = False,
 ) -> Response:
-    place = {"time": time, "track": track, "page": page, "side": side}
-    data = _show(request, "picture", copies, **place, is_sharp=sharp, has_colour=colour)
+    place: dict[str, Any] = {"time": time, "track": track, "page": page, "side": side}
+    if why:
+        place["settings"] = desk.settings_of(copies[0].number)
+        place["folders"] = [*request.app.state.models, *desk.model_folders()]
+    data = _show(
+        request, "heatmap" if why else "picture", copies, **place, is_sharp=sharp, has_colour=colour
+    )
     return Response(data, media_type="image/jpeg")
 
 

@@ -17,14 +17,14 @@ from figleaf.service.review.routes import build_app
 
 
 def serve_review(
-    case: str, port: int, opens_browser: bool, announce: Callable[[str], None]
+    case: str, port: int, opens_browser: bool, models: list[str], announce: Callable[[str], None]
 ) -> None:
     with ExitStack() as stack:
         stack.enter_context(Desk(case))  # while it is open, SQLite keeps its side files
         listener = stack.enter_context(listen("127.0.0.1", port))
         port, token = listener.getsockname()[1], secrets.token_urlsafe(32)
         previews = stack.enter_context(Previews())
-        app = Guard(build_app(case, previews), token, port)
+        app = Guard(build_app(case, previews, models), token, port)
         announce(address := f"http://127.0.0.1:{port}/?token={token}")
         if opens_browser:
             _open_browser(address, Path(stack.enter_context(tempfile.TemporaryDirectory())))

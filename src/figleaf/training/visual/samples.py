@@ -19,11 +19,11 @@ from figleaf.evaluation.media_labels import Example
 from figleaf.media.contents import Contents
 from figleaf.media.faults import NotMedia, Unreadable, describe
 from figleaf.media.opening import open_file
-from figleaf.media.picture import Pixels
-from figleaf.media.sampling import Frame, Sampling
+from figleaf.media.sampling import Sampling
 from figleaf.models.visual.card import Preprocessing
 from figleaf.models.visual.classifier import PictureNetwork
 from figleaf.scanning.visual.classifying import prepared
+from figleaf.scanning.visual.collecting import collect
 from figleaf.scanning.visual.sequencing import Features
 from figleaf.scanning.visual.tracks import watch_track
 from figleaf.settings import usable_cores
@@ -114,32 +114,10 @@ def write_features(
 
 def write_pixels(steps: Preprocessing, example: Example, contents: Contents, path: Path) -> Doubles:
     if contents.tracks:
-        sampling = Sampling(min(_STILLS_A_SECOND, _MOST_STILLS / max(example.duration, 1)))
-        [stills] = watch_track(contents.tracks[0], sampling, [partial(_Stills, steps)], 1)
-        times, pictures = stills.times, stills.pictures
+        rate = min(_STILLS_A_SECOND, _MOST_STILLS / max(example.duration, 1))
+        times, pictures = collect(contents.tracks[0], rate, lambda it: prepared(it.picture, steps))
     else:
         pictures = [prepared(picture, steps) for _, picture in islice(contents.stills, 1)]
         times = [0.0] * len(pictures)
     np.save(path, np.array(pictures))
     return np.array(times)
-
-
-class _Stills:
-    is_sharp = True
-
-    def __init__(self, steps: Preprocessing) -> None:
-        self._steps = steps
-        self.times: list[float] = []
-        self.pictures: list[Pixels] = []
-
-    def add(self, frame: Frame) -> None:
-        if frame.ticks:
-            self.times.append(frame.time)
-            self.pictures.append(prepared(frame.picture, self._steps))
-
-    def finish(self) -> "_Stills":
-        return self
-
-    def extend(self, later: "_Stills") -> None:
-        self.times += later.times
-        self.pictures += later.pictures

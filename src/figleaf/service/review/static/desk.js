@@ -81,7 +81,7 @@ export class Desk {
 
   #drawExposure() {
     const { result } = this.file;
-    const offered = { sharp: hasPictures(result) || result.kind === "text", colour: hasPictures(result), sound: result.duration };
+    const offered = { sharp: hasPictures(result) || result.kind === "text", colour: hasPictures(result), why: hasPictures(result), sound: result.duration };
     for (const each of document.querySelectorAll("[data-expose]")) {
       each.ariaPressed = this.viewer.exposure[each.dataset.expose];
       each.hidden = !offered[each.dataset.expose];

@@ -21,6 +21,7 @@ const KEYS = [
   [["/"], "/", "Filter by folder or name", null],
   [["b"], "B", "Reveal, or blur again", () => desk.toggle("sharp")],
   [["escape"], "Esc", "Hide everything again", hide],
+  [["w"], "W", "Why: what gave this picture its score", () => desk.toggle("why")],
   [["g"], "G", "Colour or grey", () => desk.toggle("colour")],
   [["m"], "M", "Sound or mute", () => desk.toggle("sound")],
   [[" "], "Space", "Play the segment", () => desk.play()],

@@ -27,7 +27,7 @@ export class Viewer {
   /** Whatever was revealed of the file before is gone at once. */
   open(file) {
     this.#file = file;
-    this.exposure = { sharp: false, colour: false, sound: false };
+    this.exposure = { sharp: false, colour: false, sound: false, why: false };
     this.#clear();
     if (!file || !hasPictures(file.result)) return;
     const { width, height, kind } = file.result;
@@ -106,7 +106,7 @@ export class Viewer {
 
   #load(element, view, place, signal) {
     const { subject, row } = this.#file.entry;
-    return load(element, `files/${subject}/${view}`, { row, ...place, ...this.exposure }, signal);
+    return load(element, `files/${subject}/${view}`, { row, ...this.exposure, ...place }, signal);
   }
 
   async #loading(signal, work) {
@@ -142,7 +142,7 @@ export class Viewer {
     for (const [index, place] of places.entries()) {
       if (signal.aborted) return;
       // The stage says why, if the file cannot be shown.
-      await this.#load(images[index], "picture", { ...place, side: 240 }, signal).catch(() => {});
+      await this.#load(images[index], "picture", { ...place, side: 240, why: false }, signal).catch(() => {});
     }
   }
 }

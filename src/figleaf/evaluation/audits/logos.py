@@ -1,0 +1,190 @@
+"""Whether a model takes logos for the class (Borg et al. 2022, section 7.2)."""
+
+import base64
+import random
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from itertools import cycle, islice
+from typing import Any
+
+import cv2
+import numpy as np
+
+from figleaf.errors import SetupError
+from figleaf.evaluation.audits.logo_finding import LEAST_PICTURES, SIDE, Logo, find_logos
+from figleaf.evaluation.audits.logo_verdict import CONTROL, compare_with_control
+from figleaf.evaluation.media_labels import Example
+from figleaf.evaluation.trial import Progress, Trial
+from figleaf.media.exposure import encoded
+from figleaf.media.faults import NotMedia, Unreadable, describe
+from figleaf.media.obscuring import part_of
+from figleaf.media.opening import open_file
+from figleaf.media.overlays import Patch, Patches
+from figleaf.media.picture import Area, Picture, Pixels
+from figleaf.models.lineup import Lineup
+from figleaf.scanning.visual.collecting import collect
+from figleaf.settings import AUDITED_FILES, usable_cores
+
+CLASSES = {"negative": False, "positive": True}
+_FRAMES, _MOST_RATE = 48, 6.0
+_MAP_CELLS = 32
+_USUAL_PLACE = 0.25  # of the logos at a class's likeliest place
+_MARGIN = 0.01
+
+
+@dataclass
+class _Sighting:
+    """The times of one class in one file."""
+
+    example: Example
+    is_positive: bool
+    median: Pixels
+    logos: list[Logo]
+
+
+def audit_logos(
+    labels: str,
+    settings: dict[str, Any],
+    step: Callable[[str], Progress],
+    most: int = AUDITED_FILES,
+    with_pictures: bool = False,
+) -> dict[str, Any]:
+    trial = Trial.of(labels, Lineup.of(settings.get("model")), keeps_trained=True)
+    visual = [it for it in trial.examples if it.kind != "text"]
+    trial.examples = random.Random(0).sample(visual, min(most, len(visual)))
+    sightings = _sight(trial, step("Finding logos"))
+    sides = {side: [it for it in sightings if it.is_positive == side] for side in CLASSES.values()}
+    if not all(sides.values()):
+        raise SetupError(
+            "\n".join([*trial.faults, f"{labels}: it needs pictures or videos of both classes"])
+        )
+    for side in sides.values():
+        _add_shared_logos(side)
+    maps = {side: _likelihood(its) for side, its in sides.items()}
+    changes = {"swapped": _swapping(sides), "masked": _masking(sightings, list(maps.values()))}
+    has_logos = any(it.logos for it in sightings)
+    answers = {CONTROL: trial.run(settings, step("Scanning"))}
+    for name, patches in changes.items() if has_logos else ():
+        answers[name] = trial.run(settings, step(f"Scanning, {name}"), patches)
+    return {
+        "labels": labels,
+        "provenance": answers[CONTROL].judged[0].result.provenance.model_dump(),
+        "files": len(trial.examples),
+        "files_left_out": max(0, len(visual) - most),
+        "trained_on": len({it.place for it in trial.examples} & set(trial.refused)),
+        "classes": {
+            name: {
+                "files": len(sides[side]),
+                "with_logos": sum(bool(it.logos) for it in sides[side]),
+                "map": maps[side].round(3).tolist(),
+            }
+            for name, side in CLASSES.items()
+        },
+        "logos": [_described(it, logo, with_pictures) for it in sightings for logo in it.logos],
+        **compare_with_control(answers),
+        "faults": trial.faults
+        + [f"{it.place}: {result.reason}" for it, result in answers[CONTROL].unjudged],
+    }
+
+
+def _sight(trial: Trial, progress: Progress) -> list[_Sighting]:
+    def sight(example: Example) -> list[_Sighting]:
+        try:
+            times, pictures = _pictures_of(example)
+        except (NotMedia, Unreadable, OSError) as error:
+            trial.faults.append(f"{example.place}: {describe(error)}")
+            return []
+        truth = example.truth(np.array(times))
+        return [
+            _Sighting(
+                example, side, *find_logos([pictures[n] for n in np.flatnonzero(truth == side)])
+            )
+            for side in np.unique(truth).tolist()
+        ]
+
+    sightings = []
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        for done, found in enumerate(pool.map(sight, trial.examples), 1):
+            sightings += found
+            progress(done / len(trial.examples))
+    trial.examples = list({it.example.place: it.example for it in sightings}.values())
+    return sightings
+
+
+def _pictures_of(example: Example) -> tuple[list[float], list[Pixels]]:
+    with example.open() as (file, suffix):
+        contents = open_file(file, suffix, lambda _: None)
+        if not contents.tracks:
+            pictures = [_square(picture) for _, picture in islice(contents.stills, 1)]
+            times = [0.0] * len(pictures)
+        else:
+            rate = min(_MOST_RATE, _FRAMES * (1 + bool(example.spans)) / max(example.duration, 1))
+            times, pictures = collect(contents.tracks[0], rate, lambda it: _square(it.picture))
+    if not pictures:
+        raise Unreadable(next(iter(contents.losses.reasons), "it has no picture"), "other")
+    return times, pictures
+
+
+def _square(picture: Picture) -> Pixels:
+    pixels = picture.render(picture.whole, min(1.0, SIDE / min(picture.width, picture.height)))
+    return np.asarray(cv2.resize(pixels, (SIDE, SIDE)), np.uint8)
+
+
+def _add_shared_logos(sightings: list[_Sighting]) -> None:
+    """Where the camera rests, a logo shows by staying the same from one file to the next."""
+    known = [logo for it in sightings for logo in it.logos][:_FRAMES]
+    bare = [it.median for it in sightings if not it.logos][:_FRAMES]
+    for logo in known + (find_logos(bare)[1] if len(bare) >= LEAST_PICTURES else []):
+        for it in sightings:
+            if not any(map(logo.meets, it.logos)) and logo.is_in(it.median):
+                it.logos.append(logo)
+
+
+def _likelihood(sightings: list[_Sighting]) -> Any:
+    """The share of the files that have a logo at each place."""
+    covered = np.zeros((len(sightings), _MAP_CELLS, _MAP_CELLS), bool)
+    for cells, sighting in zip(covered, sightings, strict=True):
+        for logo in sighting.logos:
+            part_of(cells, logo.area)[:] = True
+    return covered.mean(axis=0)
+
+
+def _swapping(sides: dict[bool, list[_Sighting]]) -> Callable[[Example], Patches]:
+    """Each loses its own logos, and gets those of a file of the other class, where they were."""
+    patches = {}
+    for side, sightings in sides.items():
+        lenders = cycle([it.logos for it in sides[not side] if it.logos] or [[]])
+        for it, borrowed in zip(sightings, lenders, strict=False):
+            patches[it.example.place, side] = [*_erasing(it), *(Patch(*logo) for logo in borrowed)]
+    return partial(_by_class, patches)
+
+
+def _masking(sightings: list[_Sighting], maps: list[Any]) -> Callable[[Example], Patches]:
+    """Each loses its own logos, and the places where either class tends to have one."""
+    usual = np.any([(it > 0) & (it >= _USUAL_PLACE * it.max()) for it in maps], axis=0)
+    boxes = cv2.connectedComponentsWithStats(usual.astype(np.uint8))[2][1:, :4] / _MAP_CELLS
+    shared = [Patch(Area(x, y, x + across, y + down)) for x, y, across, down in boxes.tolist()]
+    patches = {(it.example.place, it.is_positive): [*_erasing(it), *shared] for it in sightings}
+    return partial(_by_class, patches)
+
+
+def _erasing(sighting: _Sighting) -> list[Patch]:
+    margins = np.array([-1, -1, 1, 1]) * _MARGIN
+    return [Patch(Area(*(margins + logo.area).tolist())) for logo in sighting.logos]
+
+
+def _by_class(patches: dict[tuple[str, bool], list[Patch]], example: Example) -> Patches:
+    return lambda time: patches.get((example.place, bool(example.truth(np.array([time]))[0])), [])
+
+
+def _described(sighting: _Sighting, logo: Logo, with_picture: bool) -> dict[str, Any]:
+    fields = {
+        "path": sighting.example.path,
+        "label": int(sighting.is_positive),
+        "area": [round(edge, 3) for edge in logo.area],
+    }
+    if with_picture:
+        fields["jpeg"] = base64.b64encode(encoded(logo.rgba[..., :3])).decode()
+    return fields

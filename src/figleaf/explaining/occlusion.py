@@ -1,0 +1,72 @@
+"""Occlusion sensitivity (Zeiler and Fergus 2014): what a score loses as a patch slides over it."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import product
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from figleaf.explaining.probes import Probe
+from figleaf.media.obscuring import part_of
+from figleaf.media.picture import Area
+from figleaf.models.network import Floats
+
+_WIDE, _NARROW = 1 / 4, 1 / 8  # the patch's side, as a share of the longer side
+_MOST_NARROW = 36  # they go only where the wide ones found the most
+_COSTLY_FRAMES = 3
+_MAP_SIDE = 128
+_GREY = 128
+
+
+class Occlusion(NamedTuple):
+    heat: Floats
+    """Over the probe's area, from 0 to 1."""
+    peak: tuple[float, float] | None
+    """In the picture. None if no patch lowers the score."""
+    deepest: float
+    """The most log-odds that one patch took away."""
+    patches: int
+
+
+def occlude(probe: Probe, threads: int, progress: Callable[[float], None]) -> Occlusion:
+    area, whole = probe.area, probe.odds(probe.frames)
+    shape = area.size_at(_MAP_SIDE / max(area.width, area.height))[::-1]
+    wide, losses = _patches(area, _WIDE), list[float]()
+    narrow_count = _MOST_NARROW * (len(probe.frames) < _COSTLY_FRAMES)
+
+    def loss(patch: Area) -> float:
+        frames = [frame.copy() for frame in probe.frames]
+        for frame in frames:
+            part_of(frame, patch)[:] = _GREY
+        return whole - probe.odds(frames)
+
+    def mean_loss(patches: list[Area]) -> Floats:
+        """At each place, of the patches that cover it."""
+        sums = np.zeros((*shape, 2), np.float32)
+        for patch, lost in zip(patches, pool.map(loss, patches), strict=True):
+            part_of(sums, patch)[:] += (lost, 1)
+            losses.append(lost)
+            progress(len(losses) / (len(wide) + narrow_count))
+        return np.asarray(sums[..., 0] / sums[..., 1].clip(min=1)).clip(min=0)
+
+    with ThreadPoolExecutor(threads) as pool:
+        heat = mean_loss(wide)
+        narrow = sorted(_patches(area, _NARROW), key=lambda it: -part_of(heat, it).mean())
+        heat += mean_loss(narrow[:narrow_count])
+    heat = np.asarray(cv2.GaussianBlur(heat, (0, 0), _MAP_SIDE * _NARROW / 4), np.float32)
+    if heat.max() < 1e-4:
+        return Occlusion(0 * heat, None, 0.0, len(losses))
+    down, across = (np.array(np.unravel_index(heat.argmax(), shape)) + 0.5) / shape
+    peak = area.x0 + across * area.width, area.y0 + down * area.height
+    return Occlusion(heat / heat.max(), peak, max(losses), len(losses))
+
+
+def _patches(area: Area, side: float) -> list[Area]:
+    """Squares that overlap by half, as shares of the area."""
+    across, down = (
+        min(0.5, side * max(area.width, area.height) / it) for it in (area.width, area.height)
+    )
+    lefts, tops = (np.linspace(0, 1 - it, round(2 / it) - 1).tolist() for it in (across, down))
+    return [Area(x, y, x + across, y + down) for y, x in product(tops, lefts)]

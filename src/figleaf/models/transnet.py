@@ -1,0 +1,28 @@
+"""TransNet V2 (Souček and Lokoč 2020), as an ONNX file: how likely each frame is to end a shot."""
+
+import numpy as np
+
+from figleaf.models.graphs import Engine
+from figleaf.models.network import Floats
+from figleaf.models.visual.card import VisualModel
+from figleaf.settings import FULL_RATE
+
+WINDOW, CONTEXT = 100, 25
+"""In frames. Those within the context of a window's ends are judged by its neighbours."""
+
+
+class TransNet:
+    rate = FULL_RATE
+
+    def __init__(self, model: VisualModel, engine: Engine) -> None:
+        assert model.card.preprocessing is not None  # the card has checked it
+        self.model, self.steps = model, model.card.preprocessing
+        self._shape = (1, WINDOW, *self.steps.size, 3)
+        self._graph = engine.load(model.network, self._shape)
+
+    def ends_of_shots(self, frames: Floats) -> Floats:
+        """For the middle of a window of RGB frames, with levels from 0 to 255."""
+        values = self._graph(frames.reshape(self._shape)).reshape(WINDOW)[CONTEXT:-CONTEXT]
+        if self.model.card.outputs == "probabilities":
+            return values
+        return np.asarray((1 + np.tanh(values / 2)) / 2, np.float32)
