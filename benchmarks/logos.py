@@ -8,19 +8,27 @@ import subprocess
 import sys
 from pathlib import Path
 
+import av
 import numpy as np
 import tasks
 from common import FIGLEAF, media_in, print_table, report_of
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
+from figleaf.evaluation.audits.logo_finding import SIDE as SQUARE
+from figleaf.evaluation.audits.logo_finding import find_logos
+
 SIDE, SECONDS = 224, 3
 SITES = (("SITE.tv", "yellow", "black"), ("CLIP 24", "white", "crimson"), ("Vid+", "lime", None))
+
+
+def place_of(corner: int) -> tuple[int, int]:
+    return 8 + corner % 2 * (SIDE - 82), 8 + corner // 2 * (SIDE - 40)
 
 
 def branded(pixels: np.ndarray, site: int, corner: int) -> np.ndarray:
     picture, (name, ink, ground) = Image.fromarray(pixels), SITES[site]
     draw, font = ImageDraw.Draw(picture), ImageFont.load_default(17)
-    place = (8 + corner % 2 * (SIDE - 82), 8 + corner // 2 * (SIDE - 40))
+    place = place_of(corner)
     if ground:
         draw.rectangle(np.add(draw.textbbox(place, name, font), (-4, -4, 4, 4)).tolist(), ground)
     draw.text(place, name, ink, font, stroke_width=0.6)
@@ -90,6 +98,32 @@ def main(data: Path, work: Path) -> None:
         rows.append([name, *audit(unseen, model)])
     found = ("Negatives with a logo found", "Positives")
     print_table(("In training", *found, "Right", "Swapped", "Masked", "Verdict"), rows)
+    in_real_clips(media_in(data / "clips"))
+
+
+def in_real_clips(clips: list[Path]) -> None:
+    """Some of them have logos of their own."""
+    found = others = 0
+    for number, clip in enumerate(clips):
+        with av.open(clip) as container:
+            frames = [
+                it.to_ndarray(width=SIDE, height=SIDE, format="rgb24")
+                for it in container.decode(video=0)
+            ]
+        corner = number % 4
+        shown = [
+            branded(it, number % len(SITES), corner) for it in frames[:: -(-len(frames) // 48)]
+        ]
+        logos = find_logos(
+            [np.asarray(Image.fromarray(it).resize((SQUARE, SQUARE))) for it in shown]
+        )[1]
+        x, y = (np.array(place_of(corner)) + 10) / SIDE
+        hits = sum(it.area.x0 < x < it.area.x1 and it.area.y0 < y < it.area.y1 for it in logos)
+        found, others = found + bool(hits), others + (len(logos) > hits)
+    print_table(
+        ("Clips", "Planted logo found", "With something else taken for one"),
+        [(len(clips), found, others)],
+    )
 
 
 if __name__ == "__main__":

@@ -1,6 +1,9 @@
 """Finds logos by motion energy: small, sharp things that stay while the picture changes."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -14,12 +17,13 @@ SIDE = 256
 """Of the square to which every picture is stretched."""
 LEAST_PICTURES = 4
 
-_EDGE_LEVELS, _EDGE_AGREEMENT = 12, 0.75
-_MOVING_LEVELS, _STILL_SHARE = 3.0, 0.3
+_EDGE_LEVELS = (20, 45, 80, 130)  # scenery that runs into a logo falls away as these rise
+_EDGE_AGREEMENT = 0.8
+_MOVING_LEVELS = 3.0
 _STILLER_INSIDE = 0.7  # a logo that is seen through still damps the movement behind it
-_JOIN, _RING = 9, 8
-_LEAST_SIDE, _MOST_SIDE, _MOST_AREA = 6, 0.6 * SIDE, 0.12 * SIDE**2
-_BOLD_LEVELS, _PLAIN_LEVELS, _MARGIN = 70, 8, 0.25 * SIDE
+_JOIN, _FRINGE, _RING = 7, 2, 7
+_LEAST_SIDE, _LEAST_LENGTH, _MOST_SIDE, _MOST_AREA = 6, 12, 0.6 * SIDE, 0.1 * SIDE**2
+_BOLD_LEVELS, _MARGIN = 80, 0.25 * SIDE
 _SAME_LEVELS = 14
 
 Mask = NDArray[np.bool_]
@@ -39,79 +43,98 @@ class Logo(NamedTuple):
         return bool((ours[:2] < theirs[2:]).all() and (theirs[:2] < ours[2:]).all())
 
 
+class _Region(NamedTuple):
+    box: Area
+    shape: Mask
+    ring: Mask
+    level: int
+
+    @property
+    def is_outer(self) -> bool:
+        return min(self.box.x1, self.box.y1, SIDE - self.box.x0, SIDE - self.box.y0) < _MARGIN
+
+
 def find_logos(pictures: list[Pixels]) -> tuple[Pixels, list[Logo]]:
     """Their median, and its logos. They are one video's frames, or the medians of many videos."""
     median = np.asarray(np.sort(pictures, axis=0)[len(pictures) // 2])
     if len(pictures) < LEAST_PICTURES:
         return median, []
-    energy = np.asarray(
-        np.mean([cv2.absdiff(it, median).max(axis=2) for it in pictures], 0), np.float32
-    )
-    around = cv2.blur(energy, (SIDE // 3, SIDE // 3))
-    edges, is_moving = _steady_edges(pictures), around > _MOVING_LEVELS
-    still = is_moving & (energy < _STILL_SHARE * around)
+    apart = [cv2.cvtColor(cv2.absdiff(it, median), cv2.COLOR_RGB2GRAY) for it in pictures]
+    energy, steady = np.asarray(np.mean(apart, axis=0), np.float32), _steady_slopes(pictures)
+    regions = [it for level in _EDGE_LEVELS for it in _regions(steady, level)]
     logos: list[Logo] = []
-    # The scenery's own edges may run into a logo, and so may a clear sky: each has its turn.
-    for seeds in (still, edges & (energy < _STILLER_INSIDE * around), edges):
-        for box, shape in _regions(seeds):
-            logo = _logo_at(box, shape, median, energy, edges)
-            if logo is not None and not any(map(logo.meets, logos)):
-                logos.append(logo)
+    for pixels_of in (partial(_stiller_than_around, energy), _bold_and_outer):
+        for region in regions:
+            if (own := pixels_of(region)) is not None:
+                area = region.box.scaled(1 / SIDE, 1 / SIDE)
+                logo = Logo(
+                    area, part_of(np.dstack([median, 255 * own.astype(np.uint8)]), area).copy()
+                )
+                logos += [logo] * (not any(map(logo.meets, logos)))
     return median, logos
 
 
-def _steady_edges(pictures: list[Pixels]) -> Mask:
-    """Those that are there in nearly every picture, and face the same way."""
+def _steady_slopes(pictures: list[Pixels]) -> Floats:
+    """The strength of the edges that are there in nearly every picture, and face the same way."""
     signed, unsigned = np.zeros((2, 2, SIDE, SIDE, 3), np.float32)
     for picture in pictures:
         for axis in (0, 1):
             slope = cv2.Sobel(picture, cv2.CV_32F, axis, 1 - axis, ksize=1)
             signed[axis] += slope
             unsigned[axis] += abs(slope)
-    least = np.maximum(_EDGE_LEVELS * len(pictures), _EDGE_AGREEMENT * unsigned)
-    return np.asarray((abs(signed) > least).any(axis=(0, 3)))
+    steady = abs(signed) * (abs(signed) > _EDGE_AGREEMENT * unsigned)
+    return np.asarray(steady.max(axis=(0, 3)) / len(pictures), np.float32)
 
 
-def _regions(seeds: Mask) -> list[tuple[Area, Mask]]:
-    """Of a logo's size, with letters joined into words."""
-    joined = cv2.morphologyEx(
-        seeds.astype(np.uint8),
-        cv2.MORPH_CLOSE,
-        np.ones((_JOIN, _JOIN), np.uint8),
-        borderType=cv2.BORDER_CONSTANT,
-        borderValue=[0],
-    )
-    regions = []
+def _regions(steady: Floats, level: int) -> Iterator[_Region]:
+    """Thick with edges, of a logo's size, and standing alone. Letters are joined into words."""
+    edges = steady > level
+    padded = np.pad(edges.astype(np.uint8), _JOIN)
+    joined = cv2.morphologyEx(padded, cv2.MORPH_CLOSE, np.ones((_JOIN, _JOIN), np.uint8))
+    joined = np.ascontiguousarray(joined[_JOIN:-_JOIN, _JOIN:-_JOIN])
     for outline in cv2.findContours(joined, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         x, y, width, height = cv2.boundingRect(outline)
-        sides = sorted((width, height))
-        if sides[0] >= _LEAST_SIDE and sides[1] <= _MOST_SIDE and width * height <= _MOST_AREA:
-            shape = cv2.drawContours(np.zeros_like(joined), [outline], 0, [1], cv2.FILLED) > 0
-            regions.append((Area(x, y, x + width, y + height), shape))
-    return regions
+        short, long = sorted((width, height))
+        if (
+            short < _LEAST_SIDE
+            or not _LEAST_LENGTH <= long <= _MOST_SIDE
+            or short * long > _MOST_AREA
+        ):
+            continue
+        outline = _closed_by_the_frame(outline, Area(x, y, x + width, y + height))
+        shape = cv2.drawContours(np.zeros_like(joined), [outline], 0, [1], cv2.FILLED)
+        near, far = (
+            cv2.dilate(shape, np.ones((2 * it + 1,) * 2, np.uint8)) > 0 for it in (_FRINGE, _RING)
+        )
+        region = _Region(Area(x, y, x + width, y + height), shape > 0, far & ~near, level)
+        fill, inside, around = (
+            shape.sum() / (width * height),
+            edges[region.shape].mean(),
+            edges[region.ring].mean(),
+        )
+        if fill > 0.45 and inside > 0.05 and around < 0.1:
+            yield region
 
 
-def _logo_at(box: Area, shape: Mask, median: Pixels, energy: Floats, edges: Mask) -> Logo | None:
-    near, far = (
-        cv2.dilate(shape.astype(np.uint8), np.ones((2 * reach + 1,) * 2, np.uint8)) > 0
-        for reach in (2, _RING)
+def _closed_by_the_frame(outline: Any, box: Area) -> Any:
+    """A logo in the very corner has no edge on two of its sides."""
+    across, down = (
+        [it for it in (0, SIDE - 1) if first <= it < last] for first, last in (box[::2], box[1::2])
     )
-    ring, area = far & ~near, box.scaled(1 / SIDE, 1 / SIDE)
-    if (
-        edges[near].mean() < 0.2
-        or edges[ring].mean() > 0.15
-        or shape.sum() < 0.4 * box.width * box.height
-    ):
+    corners = np.array(list(product(across, down)), np.int32).reshape(-1, 1, 2)
+    return cv2.convexHull(np.vstack([outline, corners])) if across or down else outline
+
+
+def _stiller_than_around(energy: Floats, region: _Region) -> Mask | None:
+    moving, inside = np.median(energy[region.ring]), np.percentile(energy[region.shape], 25)
+    is_speck = not region.is_outer and region.box.width < 3 * _LEAST_LENGTH
+    if is_speck or moving < _MOVING_LEVELS or inside > _STILLER_INSIDE * moving:
         return None
-    moving, inside = np.percentile(energy[ring], 25), np.percentile(energy[shape], 25)
-    if moving > _MOVING_LEVELS and inside < _STILLER_INSIDE * moving:
-        own = shape & (energy < (inside + moving) / 2)
-    else:
-        # Nothing moves behind it, as in a black bar: it must stand out by itself, near an edge.
-        apart = abs(median - np.median(median[ring], axis=0)).max(axis=2)
-        is_bold = np.percentile(apart[shape], 85) > _BOLD_LEVELS
-        is_outer = min(box.x1, box.y1, SIDE - box.x0, SIDE - box.y0) < _MARGIN
-        if not (is_bold and is_outer and np.percentile(apart[ring], 75) < 2 * _PLAIN_LEVELS):
-            return None
-        own = shape & (apart > 2 * _PLAIN_LEVELS)
-    return Logo(area, np.dstack([part_of(median, area), 255 * part_of(own, area).astype(np.uint8)]))
+    return np.asarray(region.shape & (energy < (inside + moving) / 2))
+
+
+def _bold_and_outer(region: _Region) -> Mask | None:
+    """Where nothing moves behind it, as in a black bar, it must look like lettering by an edge."""
+    box = region.box
+    is_solid = region.shape.sum() > 0.55 * box.width * box.height and box.width > 2 * _LEAST_LENGTH
+    return region.shape if region.level >= _BOLD_LEVELS and region.is_outer and is_solid else None

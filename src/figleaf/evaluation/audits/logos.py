@@ -30,7 +30,7 @@ from figleaf.settings import AUDITED_FILES, usable_cores
 CLASSES = {"negative": False, "positive": True}
 _FRAMES, _MOST_RATE = 48, 6.0
 _MAP_CELLS = 32
-_USUAL_PLACE = 0.25  # of the logos at a class's likeliest place
+_USUAL_PLACE = 0.1  # of the files of a class
 _MARGIN = 0.01
 
 
@@ -163,7 +163,7 @@ def _swapping(sides: dict[bool, list[_Sighting]]) -> Callable[[Example], Patches
 
 def _masking(sightings: list[_Sighting], maps: list[Any]) -> Callable[[Example], Patches]:
     """Each loses its own logos, and the places where either class tends to have one."""
-    usual = np.any([(it > 0) & (it >= _USUAL_PLACE * it.max()) for it in maps], axis=0)
+    usual = np.max(maps, axis=0) >= _USUAL_PLACE
     boxes = cv2.connectedComponentsWithStats(usual.astype(np.uint8))[2][1:, :4] / _MAP_CELLS
     shared = [Patch(Area(x, y, x + across, y + down)) for x, y, across, down in boxes.tolist()]
     patches = {(it.example.place, it.is_positive): [*_erasing(it), *shared] for it in sightings}

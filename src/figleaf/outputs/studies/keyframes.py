@@ -33,9 +33,8 @@ def keyframes_sheet(report: dict[str, Any]) -> Sheet:
             "{frames:,} frames.".format_map(report),
             "A scan lists the objects on {share_of_segment_frames:.1%} of those, with K = {k}; to "
             "find its segments, it scores {scored:.1%} of all frames.".format_map(scan),
-            "Within {most_share:.0%} of the segments' frames, K = {best_k} keeps the most.".format_map(
-                report
-            ),
+            f"Within {report['most_share']:.0%} of the segments' frames, the best K is "
+            f"{report['best_k']}.",
         ],
         [
             Figures(

@@ -1,0 +1,98 @@
+"""The first paper's studies, on stand-in tasks. Each leaves a page with its plots in WORK.
+
+python benchmarks/studies.py DATA WORK TRANSNET [compare|drop|keyframes|shots|explain ...]
+"""
+
+import csv
+import subprocess
+import sys
+from pathlib import Path
+
+import av
+import tasks
+from common import FIGLEAF, HERE, STAND_INS, media_in, print_table
+
+import figleaf
+
+EPOCHS = 14
+
+
+def run(*arguments: object) -> None:
+    subprocess.run([FIGLEAF, *map(str, arguments)], check=True)
+
+
+def page(work: Path, name: str) -> list[object]:
+    return ["--html", work / f"{name}.html", "--overwrite"]
+
+
+def compare(data: Path, work: Path, _: Path) -> None:
+    labels = tasks.write_labels(work / "actions.csv", tasks.actions(data, work))
+    for preset in ("variants", "ablations", "sparsity"):
+        options = ["--preset", preset, "--epochs", EPOCHS, "--cache", work / "cache"]
+        run("compare", labels, "--out", work / preset, *options)
+
+
+def drop(data: Path, work: Path, _: Path) -> None:
+    """A model of waving, on other people; and on another room and other movements."""
+    videos, model = tasks.actions(data, work), work / "waving"
+    held = sorted({it.subject for it in videos})[::4]
+    if not model.exists():
+        labels = tasks.write_labels(
+            work / "known.csv", (it for it in videos if it.subject not in held)
+        )
+        run(
+            "train",
+            "temporal",
+            labels,
+            "--out",
+            model,
+            "--epochs",
+            EPOCHS,
+            "--cache",
+            work / "cache",
+        )
+    gestures = [it._replace(spans=[]) for it in tasks.gestures(data, work)]
+    unseen = [it for it in videos if it.subject in held]
+    for name, others in (("people", unseen), ("room", unseen + gestures)):
+        labels = tasks.write_labels(work / f"{name}.csv", others)
+        run("evaluate", labels, "--model", model, *page(work, f"drop-{name}"))
+
+
+def keyframes(data: Path, work: Path, _: Path) -> None:
+    policy = HERE / "policies/bodies.toml"
+    run("audit", "keyframes", data / "clips", "--policy", policy, *page(work, "keyframes"))
+
+
+def shots(data: Path, work: Path, transnet: Path) -> None:
+    """Two of the lists are known to end early."""
+    rows = [("path", "time", "until")]
+    with (data / "shots/truth.tsv").open() as file:
+        for known in csv.DictReader(file, delimiter="\t"):
+            with av.open(path := (data / "shots" / known["file"]).absolute()) as container:
+                rate = 1 if known["unit"] == "second" else container.streams.video[0].average_rate
+            times = [float(it) / rate for it in known["shot_starts"].split(",")]
+            until = times[-1] + 0.5 if "only" in known["type"] + known["published_in"] else ""
+            if "other cuts not listed" not in known["type"]:
+                rows += [(path, time, until) for time in times]
+    with (table := work / "cuts.csv").open("w", newline="") as file:
+        csv.writer(file).writerows(rows)
+    run("audit", "shots", table, "--model", transnet, *page(work, "shots"))
+
+
+def explain(data: Path, *_: Path) -> None:
+    """Does the peak lie in the box that the detector gave?"""
+    scan, policy = figleaf.Scanner(STAND_INS["faces"]).scan, STAND_INS["faces"]
+    photos = [it for it in media_in(data / "photos") if scan(it).flagged]
+    found = [figleaf.explain(photo, policy=policy) for photo in photos]
+    inside = sum(
+        all(it["box"][n] <= it["peak"][n] <= it["box"][n + 2] for n in (0, 1)) for it in found
+    )
+    print_table(("Photos with a face", "Peak inside its box"), [(len(found), inside)])
+
+
+if __name__ == "__main__":
+    folders = list(map(Path, sys.argv[1:4]))
+    folders[1].mkdir(exist_ok=True)
+    for part in (compare, drop, keyframes, shots, explain):
+        if part.__name__ in (sys.argv[4:] or [part.__name__]):
+            part(*folders)
