@@ -64,19 +64,30 @@ def keyframes(data: Path, work: Path, _: Path) -> None:
 
 
 def shots(data: Path, work: Path, transnet: Path) -> None:
-    """Two of the lists are known to end early."""
-    rows = [("path", "time", "until")]
+    """Hard cuts, and then fades. One list of fades leaves out the hard cuts between them."""
+    tables = {name: [("path", "time", "until")] for name in ("cuts", "fades")}
     with (data / "shots/truth.tsv").open() as file:
         for known in csv.DictReader(file, delimiter="\t"):
             with av.open(path := (data / "shots" / known["file"]).absolute()) as container:
                 rate = 1 if known["unit"] == "second" else container.streams.video[0].average_rate
             times = [float(it) / rate for it in known["shot_starts"].split(",")]
-            until = times[-1] + 0.5 if "only" in known["type"] + known["published_in"] else ""
-            if "other cuts not listed" not in known["type"]:
-                rows += [(path, time, until) for time in times]
-    with (table := work / "cuts.csv").open("w", newline="") as file:
-        csv.writer(file).writerows(rows)
-    run("audit", "shots", table, "--model", transnet, *page(work, "shots"))
+            until = times[-1] + 2 if "only" in known["type"] + known["published_in"] else ""
+            tables["fades" if "fades" in known["type"] else "cuts"] += [
+                (path, time, until) for time in times
+            ]
+    for name, rows in tables.items():
+        with (table := work / f"{name}.csv").open("w", newline="") as file:
+            csv.writer(file).writerows(rows)
+        run(
+            "audit",
+            "shots",
+            table,
+            "--model",
+            transnet,
+            "--near",
+            1 if name == "fades" else 0.25,
+            *page(work, name),
+        )
 
 
 def explain(data: Path, *_: Path) -> None:

@@ -74,9 +74,12 @@ class Server:
 
 
 @contextmanager
-def reviewing(case):
+def reviewing(case, *options):
     with subprocess.Popen(
-        [*COMMAND, "review", case], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        [*COMMAND, "review", case, *options],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
     ) as process:
         try:
             yield Server(process.stdout.readline().strip(), process)

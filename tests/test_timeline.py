@@ -82,4 +82,4 @@ def test_joining_two_timelines_equals_one(first, second):
 
 
 def test_keyframes_are_evenly_spaced_inside_each_shot():
-    assert keyframe_times((0, 12), [4], np.arange(0, 12, 0.5)) == {1, 2, 3, 6, 8, 10}
+    assert keyframe_times((0, 12), [4], np.arange(0, 12, 0.5), 4) == {1, 2, 3, 6, 8, 10}

@@ -5,15 +5,13 @@ import numpy as np
 from figleaf.models.graphs import Engine
 from figleaf.models.network import Floats
 from figleaf.models.visual.card import VisualModel
-from figleaf.settings import FULL_RATE
 
+RATE = 25.0  # as it was trained; at half of that it misses cuts
 WINDOW, CONTEXT = 100, 25
 """In frames. Those within the context of a window's ends are judged by its neighbours."""
 
 
 class TransNet:
-    rate = FULL_RATE
-
     def __init__(self, model: VisualModel, engine: Engine) -> None:
         assert model.card.preprocessing is not None  # the card has checked it
         self.model, self.steps = model, model.card.preprocessing

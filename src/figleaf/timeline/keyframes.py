@@ -7,7 +7,7 @@ import numpy as np
 from figleaf.timeline.grouping import Span, within
 from figleaf.timeline.smoothing import Series
 
-K = 4  # each shot is cut into K equal parts, with a keyframe between each two
+K = 8  # each shot is cut into K equal parts, with a keyframe between each two
 
 
 def keyframe_times(segment: Span, cuts: list[float], available: Series, k: int = K) -> set[float]:

@@ -86,6 +86,9 @@ def shots(
     model: Annotated[
         str | None, typer.Option(metavar="DIR|NAME", help="A shot model to set beside the default.")
     ] = None,
+    near: Annotated[
+        float, typer.Option(min=0, metavar="SECONDS", help="By which a cut may be off.")
+    ] = 0.25,
     html: Html = None,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
@@ -102,6 +105,8 @@ def shots(
     outlet = Outlet(as_json, html, overwrite)
     raise typer.Exit(
         run_study(
-            lambda step: audit_shots(cuts, model, device, step("Finding cuts")), shots_sheet, outlet
+            lambda step: audit_shots(cuts, model, near, device, step("Finding cuts")),
+            shots_sheet,
+            outlet,
         )
     )

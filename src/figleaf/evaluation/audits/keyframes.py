@@ -29,6 +29,7 @@ MOST_SHARE = 0.09
 class _Scene(NamedTuple):
     """A segment, and the labels of the objects on each of its frames."""
 
+    path: str
     segment: Segment
     times: Series
     labels: list[Counter[str]]
@@ -44,6 +45,13 @@ class _Scene(NamedTuple):
         return keyframe_times(
             (self.segment.start, self.segment.end), self.segment.cuts, self.times, k
         )
+
+    def lost(self) -> list[dict[str, Any]]:
+        """The labels that the scan does not list."""
+        frames = Counter(label for each in self.labels for label in each)
+        place = {"path": self.path, "start": self.segment.start, "end": self.segment.end}
+        absent = sorted(frames.keys() - set().union(*self.listed.values()))
+        return [{**place, "label": label, "frames": frames[label]} for label in absent]
 
     def most_at_once(self, seen: dict[float, Counter[str]]) -> Counter[str]:
         """Summed over its shots: as near as detections come to a count of distinct objects."""
@@ -79,10 +87,10 @@ def audit_keyframes(
         times, found = collect(contents.tracks[0], math.inf, labels, scanner.threads)
         return np.array(times).round(3), found
 
-    for _, result, opening in each_video(paths, scanner, faults, progress):
+    for path, result, opening in each_video(paths, scanner, faults, progress):
         segments = [it for it in result.segments if not it.track]
         times, found = look_at_every_frame(opening(), segments)
-        scenes += _scenes(segments, times, found, names)
+        scenes += _scenes(path, segments, times, found, names)
         frames, videos = frames + len(times), videos + 1
         looks += result.coverage.frames if result.coverage else 0
     if not scenes:
@@ -114,6 +122,7 @@ def audit_keyframes(
             **tally.of([it.listed for it in scenes]),
             "scored": round(looks / frames, 4),
         },
+        "lost": [it for scene in scenes for it in scene.lost()],
         "best_k": _best(peaked),
         "most_share": MOST_SHARE,
         "faults": faults,
@@ -121,7 +130,11 @@ def audit_keyframes(
 
 
 def _scenes(
-    segments: list[Segment], times: Series, labels: list[Counter[str]], finders: list[str]
+    path: str,
+    segments: list[Segment],
+    times: Series,
+    labels: list[Counter[str]],
+    finders: list[str],
 ) -> Iterator[_Scene]:
     for segment in segments:
         part, listed = (
@@ -135,7 +148,7 @@ def _scenes(
             listed[it.time or 0.0][it.label] += 1
         if any(labels[part]):
             peaks = {it.label: it.time or 0.0 for it in objects}
-            yield _Scene(segment, times[part], labels[part], listed, set(peaks.values()))
+            yield _Scene(path, segment, times[part], labels[part], listed, set(peaks.values()))
 
 
 class _Tally:

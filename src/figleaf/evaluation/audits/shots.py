@@ -14,7 +14,6 @@ from figleaf.evaluation.media_labels import located
 from figleaf.evaluation.trial import Progress
 from figleaf.media.contents import Track
 from figleaf.media.faults import NotMedia, Unreadable, describe
-from figleaf.media.sampling import Sampling
 from figleaf.media.text.rows import Columns
 from figleaf.media.text.tables import read_rows
 from figleaf.models.graphs import Engine
@@ -24,16 +23,15 @@ from figleaf.models.transnet import TransNet
 from figleaf.scanning.unpacking import item_named
 from figleaf.scanning.visual.classifying import thumbnail
 from figleaf.scanning.visual.collecting import collect
-from figleaf.scanning.visual.cutting import Thumbnails
-from figleaf.scanning.visual.tracks import watch_track
+from figleaf.scanning.visual.cutting import find_cuts
 from figleaf.settings import FULL_RATE, Runtime, usable_cores
 
-NEAR = 0.25
-"""Seconds by which a cut may be off."""
 DEFAULT = "PySceneDetect"
 
 
-def audit_shots(table: str, model: ModelRefs, device: str, progress: Progress) -> dict[str, Any]:
+def audit_shots(
+    table: str, model: ModelRefs, near: float, device: str, progress: Progress
+) -> dict[str, Any]:
     """The table has `path` and `time`; `until` ends the time for which a file's cuts are known."""
     faults: list[str] = []
     known, lineup = _read_cuts(table, faults), Lineup.of(model)
@@ -46,7 +44,7 @@ def audit_shots(table: str, model: ModelRefs, device: str, progress: Progress) -
     videos: list[dict[str, Any]] = []
     for done, (path, (cuts, until)) in enumerate(known.items(), 1):
         try:
-            found = {name: _trial(path, find, cuts, until) for name, find in finders.items()}
+            found = {name: _trial(path, find, cuts, until, near) for name, find in finders.items()}
             videos.append({"path": path, "cuts": cuts, "finders": found})
         except (NotMedia, Unreadable, OSError) as error:
             faults.append(f"{path}: {describe(error)}")
@@ -54,7 +52,7 @@ def audit_shots(table: str, model: ModelRefs, device: str, progress: Progress) -
     if not videos:
         raise SetupError("\n".join([*faults, f"{table}: no video could be compared"]))
     totals = {name: _total([it["finders"][name] for it in videos]) for name in finders}
-    return {"labels": table, "near": NEAR, "finders": totals, "videos": videos, "faults": faults}
+    return {"labels": table, "near": near, "finders": totals, "videos": videos, "faults": faults}
 
 
 def _read_cuts(table: str, faults: list[str]) -> dict[str, tuple[list[float], float]]:
@@ -84,15 +82,11 @@ def _default_cuts(track: Track) -> list[float]:
 
 
 def _model_cuts(network: TransNet, track: Track) -> list[float]:
-    [thumbnails] = watch_track(
-        track, Sampling(network.rate), [partial(Thumbnails, network)], usable_cores()
-    )
-    with closing(thumbnails):
-        return list(thumbnails.cuts_in([(0.0, track.end)], usable_cores(), lambda: None))
+    return find_cuts(network, track, [(0.0, math.inf)], usable_cores(), lambda: None)
 
 
 def _trial(
-    path: str, find: Callable[[Track], list[float]], cuts: list[float], until: float
+    path: str, find: Callable[[Track], list[float]], cuts: list[float], until: float, near: float
 ) -> dict[str, Any]:
     with closing(item_named(path)) as item:
         if not (contents := item.contents()).tracks:
@@ -103,8 +97,8 @@ def _trial(
         raise Unreadable(contents.losses.reasons[0], "video")
     missed, false = list(cuts), []
     for cut in found:
-        if near := [it for it in missed if abs(it - cut) <= NEAR]:
-            missed.remove(near[0])
+        if close := [it for it in missed if abs(it - cut) <= near]:
+            missed.remove(close[0])
         else:
             false.append(cut)
     seconds = round(perf_counter() - began, 3)

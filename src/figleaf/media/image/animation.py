@@ -54,7 +54,7 @@ class Animation:
 
     def shown(self) -> Iterator[Shown]:
         image, count = self._image, self._count or faults.MAX_ANIMATION_FRAMES + 1
-        had_delay = True
+        had_delay, self.end = True, 0.0
         for index in range(count):
             self._progress(index / count)
             start = self.end

@@ -17,7 +17,7 @@ def comparison_sheet(report: dict[str, Any]) -> Sheet:
             f"{place}. {it['name']}",
             f"{it['mean']:.4f}",
             f"{min(it['scores']):.4f}-{max(it['scores']):.4f}",
-            f"{len(it['better_than'])} of {others}",
+            *(f"{len(it[key])} of {others}" for key in ("ahead_of", "better_than")),
         )
         for place, it in enumerate(ranking, 1)
     ]
@@ -25,13 +25,16 @@ def comparison_sheet(report: dict[str, Any]) -> Sheet:
     sheet = Sheet(
         f"Comparison on {report['labels']}",
         [
-            f"{first['name']} ranks first, and is better than {len(first['better_than'])} of the "
-            f"{others} others by almost stochastic order, at a confidence of "
-            f"{report['confidence']:.2%} for each pair.",
+            f"{first['name']} ranks first. By almost stochastic order it is ahead of "
+            f"{len(first['ahead_of'])} of the {others} others, and of {len(first['better_than'])} "
+            "by more than luck explains.",
             "Each had {runs} runs, judged on {frames:,} frames of {files:,} files that none "
             "learnt from.".format_map(report),
         ],
-        [Figures(("Configuration", metric, "Range", "Better than"), rows), _cost_figures(costs)],
+        [
+            Figures(("Configuration", metric, "Range", "Ahead of", "Beyond luck"), rows),
+            _cost_figures(costs),
+        ],
         [
             Bars(
                 f"{metric} of each run, and the mean",
@@ -39,7 +42,7 @@ def comparison_sheet(report: dict[str, Any]) -> Sheet:
                 "{:.3f}",
             ),
             Map(
-                f"How far each row is from beating each column; below {report['better_below']:g}"
+                f"How far each row is from beating each column; below {report['ahead_below']:g}"
                 " it does",
                 report["aso"],
                 [it["name"] for it in ranking],
@@ -58,10 +61,11 @@ def comparison_sheet(report: dict[str, Any]) -> Sheet:
         ]
         if len(levels) == len(ranking):
             sheet.conclusions.append(_pruning_verdict(levels[0]["cost"], levels[-1]["cost"]))
-    if report["lucky_wins"] > 0.05:
+    if report["runs"] < report["enough_runs"]:
         sheet.remarks.append(
-            f"With so few runs, equal configurations would win {report['lucky_wins']:.2g} pairs "
-            "by luck alone; leave --runs out for enough."
+            "With fewer than {enough_runs} runs each, no lead can be beyond luck.".format_map(
+                report
+            )
         )
     return sheet
 

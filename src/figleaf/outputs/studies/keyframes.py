@@ -11,6 +11,7 @@ _COLUMNS = {
     "severity_kept": "Same severity",
     "objects_kept": "Objects kept",
 }
+_MOST_LOST = 20
 _COUNTS = {"segments": "Segments with it", "objects": "Objects", "detections": "Detections"}
 
 
@@ -42,6 +43,13 @@ def keyframes_sheet(report: dict[str, Any]) -> Sheet:
                 [(name, *(share(it[key]) for key in _COLUMNS)) for name, it in ways.items()],
             ),
             Figures(("A scan against every frame", *_COUNTS.values()), by_label),
+            Figures(
+                ("Not listed by a scan", "From", "Label", "Frames with it"),
+                [
+                    (it["path"], f"{it['start']:.1f} s", it["label"], f"{it['frames']:,}")
+                    for it in report["lost"][:_MOST_LOST]
+                ],
+            ),
         ],
         [
             Bars("Objects that a scan lists, against those on every frame", kept, mark=1),

@@ -1,49 +1,53 @@
-"""Finds the cuts inside segments with a shot model, from tiny copies of every tick's frame."""
+"""Finds the cuts inside segments with a shot model.
 
+It needs twice the frames that a scan does, and costs far more than decoding. So it has a pass of
+its own, which a clean video never pays for.
+"""
+
+from bisect import bisect_left
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
 from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
 
+from figleaf.media.contents import Track
 from figleaf.media.picture import Pixels
+from figleaf.media.sampling import Frame, Sampling
 from figleaf.models.network import Floats
-from figleaf.models.transnet import CONTEXT, WINDOW, TransNet
+from figleaf.models.transnet import CONTEXT, RATE, WINDOW, TransNet
 from figleaf.models.visual.card import Preprocessing
 from figleaf.scanning.visual.sequencing import Features
-from figleaf.timeline.grouping import Span, within
+from figleaf.scanning.visual.tracks import watch_track
+from figleaf.timeline.grouping import Span, merge, padded
 
 _STEP = WINDOW - 2 * CONTEXT
 
 
-class Thumbnails(Features):
-    def __init__(self, network: TransNet) -> None:
-        super().__init__(_Copier(network.steps), network.rate)
-        self._network = network
+def find_cuts(
+    network: TransNet, track: Track, spans: list[Span], threads: int, heartbeat: Callable[[], None]
+) -> list[float]:
+    """Only those inside the spans mean anything."""
+    watcher = partial(_Thumbnails, network.steps, merge(padded(spans, CONTEXT / RATE)))
+    [thumbnails] = watch_track(track, Sampling(RATE), [watcher], threads)
+    count, reading = len(thumbnails.starts), Lock()
 
-    def cuts_in(
-        self, spans: list[Span], threads: int, heartbeat: Callable[[], None]
-    ) -> list[float]:
-        """The network costs far more than decoding, so it runs only on these times."""
-        starts, reading = np.array(self.starts), Lock()
-        parts = [within(starts, span) for span in spans]
-        blocks = sorted({n for it in parts for n in range(it.start // _STEP, -(-it.stop // _STEP))})
+    def judge(first: int) -> Floats:
+        heartbeat()
+        wanted = (first - CONTEXT + np.arange(WINDOW)).clip(0, count - 1)
+        with reading:
+            frames = thumbnails.rows(wanted[0], wanted[-1] + 1)
+        return network.ends_of_shots(frames[wanted - wanted[0]])
 
-        def judge(block: int) -> Floats:
-            heartbeat()
-            wanted = (block * _STEP - CONTEXT + np.arange(WINDOW)).clip(0, len(starts) - 1)
-            with reading:
-                frames = self.rows(wanted[0], wanted[-1] + 1)[wanted - wanted[0]]
-            return self._network.ends_of_shots(frames)
-
-        is_ending = np.zeros(len(starts) + _STEP, bool)
-        with ThreadPoolExecutor(threads) as pool:
-            for block, scores in zip(blocks, pool.map(judge, blocks), strict=True):
-                is_ending[block * _STEP :][:_STEP] = scores >= self._network.model.card.threshold
-        # A fade is a run of such frames, and the new shot begins after its middle.
-        runs = np.flatnonzero(np.diff(is_ending[: len(starts) - 1], prepend=False, append=False))
-        return [float(starts[(first + stop + 1) // 2]) for first, stop in runs.reshape(-1, 2)]
+    with closing(thumbnails), ThreadPoolExecutor(threads) as pool:
+        scores = np.concatenate([[], *pool.map(judge, range(0, count, _STEP))])
+    is_ending = scores[: max(0, count - 1)] >= network.model.card.threshold
+    # A fade is a run of such frames, and the new shot begins after its middle.
+    runs = np.flatnonzero(np.diff(is_ending, prepend=False, append=False)).reshape(-1, 2)
+    return [thumbnails.starts[(first + stop + 1) // 2] for first, stop in runs.tolist()]
 
 
 class _Copier(NamedTuple):
@@ -51,3 +55,13 @@ class _Copier(NamedTuple):
 
     def run(self, pixels: Pixels) -> Floats:
         return pixels.astype(np.float32).reshape(-1)
+
+
+class _Thumbnails(Features):
+    def __init__(self, steps: Preprocessing, spans: list[Span]) -> None:
+        super().__init__(_Copier(steps), RATE)
+        self._spans = spans
+
+    def add(self, frame: Frame) -> bool:
+        before = bisect_left(self._spans, (frame.until,))
+        return before > 0 and self._spans[before - 1][1] > frame.time and super().add(frame)

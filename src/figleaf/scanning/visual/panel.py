@@ -4,7 +4,6 @@ import hashlib
 import math
 import re
 from collections.abc import Callable
-from contextlib import closing
 from functools import partial
 
 import numpy as np
@@ -26,7 +25,7 @@ from figleaf.models.visual.ultralytics import UltralyticsNetwork, detector_card
 from figleaf.policy import Policy
 from figleaf.scanning.labels import policy_for
 from figleaf.scanning.visual.classifying import ClassifierJudge
-from figleaf.scanning.visual.cutting import Thumbnails
+from figleaf.scanning.visual.cutting import find_cuts
 from figleaf.scanning.visual.detecting import DetectorJudge
 from figleaf.scanning.visual.judge import Judge
 from figleaf.scanning.visual.looking import Looking
@@ -98,7 +97,7 @@ class Panel:
                 raise SetupError(
                     f"{scorer.name} needs {scorer.rate:g} frames a second, or a multiple of that"
                 )
-        if effort is Effort.QUICK and not needing and self._shots is None:
+        if effort is Effort.QUICK and not needing:
             return Sampling(None)
         return Sampling(rate, 1 if effort is Effort.THOROUGH else _STANDARD_STRIDE)
 
@@ -106,15 +105,12 @@ class Panel:
         self, track: Track, sampling: Sampling, threads: int, heartbeat: Callable[[], None]
     ) -> list[Record]:
         watchers = [_watcher(scorer, sampling) for scorer in self.scorers]
-        watchers += [partial(Thumbnails, self._shots)] if self._shots else []
-        watched = watch_track(track, sampling, watchers, threads)
-        records: list[Record] = watched[: len(self.scorers)]
+        records: list[Record] = watch_track(track, sampling, watchers, threads)
         for record in records:
             record.conclude(track.end, heartbeat)
-        for thumbnails in watched[len(records) :]:
-            spans = [span for it in records if it.scorer.flags for span in it.segments(track.end)]
-            with closing(thumbnails):
-                cuts = thumbnails.cuts_in(spans, threads, heartbeat)
+        flagging = (it for it in records if it.scorer.flags)
+        if self._shots and (spans := [span for it in flagging for span in it.segments(track.end)]):
+            cuts = find_cuts(self._shots, track, spans, threads, heartbeat)
             for record in records:
                 record.take_cuts(cuts)
         return records

@@ -20,6 +20,7 @@ from figleaf.training.visual.temporal import TemporalCourse
 from figleaf.training.visual.workspace import key_of, workspace
 
 RUNS = "runs"
+_LEAST_RUNS = 5
 _JUDGED_ON = ("calibration", "tuning")  # the test split stays unseen, for the design that wins
 
 
@@ -35,7 +36,7 @@ def compare(
     """Each finished run is kept in `course.out`, for this call and for later ones."""
     if len(designs := list(dict.fromkeys(designs))) < 2:
         raise SetupError("name a --preset, or at least two configurations that differ")
-    runs, kept = runs or ranking.enough_runs(len(designs)), course.out / RUNS
+    runs, kept = runs or max(_LEAST_RUNS, ranking.enough_runs(len(designs))), course.out / RUNS
     if not (kept / "figleaf-runs").exists() and course.out.exists() and any(course.out.iterdir()):
         raise SetupError(f"{course.out} holds something other than a comparison; name another")
     temporal = TemporalCourse(course, backbone)
@@ -110,20 +111,22 @@ def _ranked(
     sign = -1 if metric is Metric.LOSS else 1
     scores = np.array([[run[metric] for run in runs] for runs in figures])
     bounds = ranking.violations((sign * scores).tolist())
-    wins = bounds < ranking.BETTER_BELOW
+    wins = bounds < ranking.AHEAD_BELOW
+    sure = wins & ranking.beyond_luck((sign * scores).tolist())
     order = np.lexsort((-sign * scores.mean(1), wins.sum(0) - wins.sum(1))).tolist()
     return {
         "metric": metric.value,
         "confidence": ranking.confidence_for(len(designs)),
-        "better_below": ranking.BETTER_BELOW,
-        "lucky_wins": round(ranking.lucky_wins(*scores.shape), 4),
+        "ahead_below": ranking.AHEAD_BELOW,
+        "enough_runs": ranking.enough_runs(len(designs)),
         "ranking": [
             {
                 "name": designs[n].name,
                 "settings": designs[n].model_dump(),
                 "mean": round(float(scores[n].mean()), 5),
                 "scores": scores[n].tolist(),
-                "better_than": [designs[other].name for other in order if wins[n, other]],
+                "ahead_of": [designs[other].name for other in order if wins[n, other]],
+                "better_than": [designs[other].name for other in order if sure[n, other]],
                 "figures": figures[n],
                 "cost": costs[n],
             }

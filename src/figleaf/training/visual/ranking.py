@@ -5,23 +5,33 @@ import warnings
 from itertools import count
 
 import numpy as np
+from scipy.stats import mannwhitneyu
 
-from figleaf.evaluation.calibration import Doubles
+from figleaf.evaluation.calibration import Doubles, Labels
 
 RISK = 0.05
-BETTER_BELOW = 0.2  # at the method's own bound of 0.5, far more than the risk of wins are luck
-
-
-def lucky_wins(configurations: int, runs: int) -> float:
-    """How often, among equals, all of one's runs would beat all of another's.
-
-    Resampling never undoes such a win, so no correction of the confidence guards against it.
-    """
-    return configurations * (configurations - 1) / math.comb(2 * runs, runs)
+AHEAD_BELOW = 0.2  # as deepsig's makers advise; the method's own bound is 0.5
 
 
 def enough_runs(configurations: int) -> int:
-    return next(runs for runs in count(5) if lucky_wins(configurations, runs) <= RISK)
+    """With fewer, not even winning every time would be beyond luck."""
+    return next(
+        runs for runs in count(2) if 1 / math.comb(2 * runs, runs) <= _risk_a_claim(configurations)
+    )
+
+
+def beyond_luck(scores: list[list[float]]) -> Labels:
+    """For each row and column, an exact test of ranks. Resampling a handful of runs is too sure of
+    itself: among equals, the order alone often puts one ahead."""
+    rows = np.array(scores)
+    chances = mannwhitneyu(
+        rows[:, None], rows[None], alternative="greater", method="exact", axis=2
+    ).pvalue
+    return np.asarray(chances <= _risk_a_claim(len(scores)) * (1 + 1e-9))
+
+
+def _risk_a_claim(configurations: int) -> float:
+    return RISK / math.perm(configurations, 2)
 
 
 def confidence_for(configurations: int) -> float:
