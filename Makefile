@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: demo test lint text-model
+.PHONY: demo test lint docs text-model
 
 demo: .venv/installed
 	@echo "The examples are harmless. examples/faces.toml counts faces in place of explicit"
@@ -16,6 +16,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/cog -P --check docs/commands.md
+
+docs: .venv/installed-dev
+	$(BIN)/cog -P -r docs/commands.md
 
 text-model: .venv/installed-dev
 	$(BIN)/python -m recipes.text_model "$(DATA)"

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 from review_support import HOSTILE, reviewing, scan_into
-from support import exported, run, write_photos
+from support import EXAMPLES, exported, run, write_photos
 
 
 def open_file(page, server, name):
@@ -42,6 +42,13 @@ def test_nothing_unblurred_is_fetched_until_asked_for_and_nothing_is_cached(page
     for path in (it for it in (tmp_path / "profile").rglob("*") if it.is_file()):
         data = path.read_bytes()
         assert b"two.mkv" not in data and b"/picture?" not in data and b"/clip?" not in data, path
+
+
+def test_the_page_and_the_readme_say_that_drawings_are_not_reliably_assessed(page, server):
+    page.goto(server.address)
+    page.click("#show-help")
+    expect(page.locator("#help")).to_contain_text("do not assess drawings reliably")
+    assert "cartoons" in (EXAMPLES.parent / "README.md").read_text()
 
 
 def test_a_codec_that_the_browser_lacks_plays_to_the_segments_end(page, server):

@@ -5,11 +5,14 @@ import multiprocessing
 import os
 import signal
 import threading
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import Any
+
+_REPORT_SECONDS = 0.1
 
 
 class Child:
@@ -72,3 +75,20 @@ def _exit_with_parent() -> None:
     if (parent := multiprocessing.parent_process()) is not None:
         parent.join()
         os._exit(1)
+
+
+class Heartbeat:
+    """Passes progress on to the parent no more often than it needs, from any thread."""
+
+    def __init__(self, report: Callable[[float], None]) -> None:
+        self._report, self.speaking = report, threading.RLock()
+        self.begin()
+
+    def begin(self) -> None:
+        self._reported_at = time.monotonic()
+
+    def __call__(self, share: float) -> None:
+        if time.monotonic() - self._reported_at >= _REPORT_SECONDS:
+            with self.speaking:
+                self.begin()
+                self._report(float(share))

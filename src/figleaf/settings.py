@@ -14,6 +14,7 @@ STALL_SECONDS = 60.0
 KNOWN_CATEGORIES = ("0",)  # of Project VIC: files that are known to be harmless
 EDL_PAD, EDL_JOIN = 0.5, 2.0
 SERVICE_PORT, QUEUE, JOB_MEGABYTES = 8000, 256, 10_000
+SIGNATURE_BYTES = 8192  # of a file, which tell its kind
 MOST_SPARSITY = 0.95
 AUDITED_FILES = 400
 DEPTH, MOST_DEPTH = 5, 32  # levels of containers

@@ -14,6 +14,7 @@ from figleaf.cases.actor import Actor, Expectations
 from figleaf.cases.crew import Link
 from figleaf.cases.messages import AWAITED, Brief, Lost, Message
 from figleaf.errors import SetupError
+from figleaf.extras import require_extra
 from figleaf.scanning.fingerprint import fingerprint
 
 _CONNECT_SECONDS = 10.0
@@ -107,10 +108,9 @@ def _connect(address: str) -> tuple[Any, bool]:
     """Ray, and whether this call made the connection."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     os.environ.setdefault("RAY_AUTH_MODE", "token")
-    try:
-        import ray
-    except ImportError:
-        raise SetupError("--ray needs the cluster extra: pip install '.[cluster]'") from None
+    require_extra("cluster", "--ray", "ray")
+    import ray
+
     if ray.is_initialized():
         return ray, False
     try:

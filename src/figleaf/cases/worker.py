@@ -1,15 +1,12 @@
 """What runs inside a worker: one `Scanner`, one task at a time."""
 
-import threading
-import time
 from collections.abc import Callable
 from typing import Any
 
 from figleaf.cases.messages import Brief, Done, Entering, Message, Question, Ready, Report, Task
+from figleaf.children import Heartbeat
 from figleaf.errors import SetupError
 from figleaf.scanning.clerk import Clerk, Finding, Query, Recollection
-
-_REPORT_INTERVAL = 0.1
 
 
 def serve(send: Callable[[Message], None], receive: Callable[[], Any], brief: Brief) -> None:
@@ -44,9 +41,10 @@ class _Correspondent(Clerk):
         self._send, self._receive = send, receive
         self.wants_digests, self.wants_one_at_a_time = wants_digests, is_retry
         self._findings: list[Finding] = []
-        self._share, self._reported_at = 0.0, time.monotonic()
+        self._share = 0.0
+        self._heartbeat = Heartbeat(lambda share: send(Report(self.take(), share)))
         self._has_entered = False
-        self._speaking = threading.RLock()  # any decoding thread may report
+        self._speaking = self._heartbeat.speaking  # any decoding thread may report
 
     def add(self, finding: Finding) -> None:
         with self._speaking:
@@ -59,10 +57,7 @@ class _Correspondent(Clerk):
 
     def progress(self, share: float) -> None:
         self._share = share
-        if (now := time.monotonic()) - self._reported_at >= _REPORT_INTERVAL:
-            self._reported_at = now
-            with self._speaking:
-                self._send(Report(self.take(), share))
+        self._heartbeat(share)
 
     def recall(self, queries: list[Query]) -> list[Recollection]:
         with self._speaking:

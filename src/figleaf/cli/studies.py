@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 from figleaf.cli.console import MOST_MESSAGES, UNREAD, Steps, guarded, say, table_console
 from figleaf.cli.train_visual import NEEDED, CourseSettings, course_of
+from figleaf.extras import require_extra
 from figleaf.outputs.destination import writing
 from figleaf.outputs.studies.comparison import comparison_sheet
 from figleaf.outputs.studies.sheet import Sheet
 from figleaf.policy import Policy
 from figleaf.settings import Metric, Study
-from figleaf.training.extras import require_train_extra
 
 Report = dict[str, Any]
 
@@ -55,7 +55,7 @@ def run_compare(
     page = Path(course[1], "report.html")
 
     def work(step: Steps) -> tuple[Report, Sheet]:
-        require_train_extra("comparing", *NEEDED, "deepsig")
+        require_extra("train", "comparing", *NEEDED, "deepsig")
         from figleaf.training.visual.design import PRESETS, Design
 
         texts = [*(text for preset in presets for text in PRESETS[preset]), *configurations]

@@ -8,12 +8,12 @@ from typing import Any
 
 from figleaf.cli.console import Steps, guarded, say, table_console
 from figleaf.errors import SetupError
+from figleaf.extras import require_extra
 from figleaf.models.hub import WEIGHTS, download, is_hub_name
 from figleaf.models.visual.card import SEQUENCE, VisualCard
 from figleaf.models.writing import new_folder, require_room
 from figleaf.outputs.figures import figure_table, kinds_table
 from figleaf.outputs.studies.comparison import pruning_sheet
-from figleaf.training.extras import require_train_extra
 
 NEEDED = ("torch", "timm", "onnxscript")
 CourseSettings = tuple[str, str, str, int, int, int, str]
@@ -47,7 +47,7 @@ def run_temporal(
 
 def run_motion(settings: CourseSettings, design: tuple[Any, ...], as_json: bool) -> int:
     def train(course: Any) -> VisualCard:
-        require_train_extra("training", "skl2onnx")
+        require_extra("train", "training", "skl2onnx")
         from figleaf.training.visual.motion import MotionDesign, train_motion
 
         return train_motion(course, MotionDesign(*design))
@@ -66,7 +66,7 @@ def _run(settings: CourseSettings, train: Callable[[Any], VisualCard], as_json: 
     out = settings[1]
 
     def work(step: Steps) -> tuple[VisualCard, dict[str, Any]]:
-        require_train_extra("training", *NEEDED)
+        require_extra("train", "training", *NEEDED)
         require_room(Path(out))
         card = train(course_of(settings, step))
         from figleaf.training.visual.costs import beside_its_dense_twin
@@ -101,7 +101,7 @@ def _run(settings: CourseSettings, train: Callable[[Any], VisualCard], as_json: 
 
 def run_convert(model: str, out: str, name: str | None) -> int:
     def work(_: Steps) -> None:
-        require_train_extra(f"converting {name or model}", *NEEDED, "transformers")
+        require_extra("train", f"converting {name or model}", *NEEDED, "transformers")
         is_remote = not Path(model).exists() and is_hub_name(model)
         source = download(model, needs_weights=True) if is_remote else Path(model).absolute()
         if not (source / WEIGHTS).exists():

@@ -26,6 +26,7 @@ from figleaf.media.image.still import still_from_array
 from figleaf.media.picture import Pixels
 from figleaf.media.text.decoding import looks_like_text
 from figleaf.media.text.files import open_text
+from figleaf.settings import SIGNATURE_BYTES
 
 Source = str | os.PathLike[str] | bytes | Pixels
 
@@ -38,7 +39,6 @@ _KIND_BY_SUFFIX: dict[str, MediaKind] = {
     **dict.fromkeys(_VIDEO_SUFFIXES.split(), "video"),
 }
 _MAY_HOLD_VIDEO = ("video/", "audio/", "application/x-shockwave-flash")
-SIGNATURE_BYTES = 8192
 _STRAY_CONTROL_SHARE = 0.02
 # These may begin with nothing but printable bytes. Shorter signatures, such as "BM", begin prose.
 _PRINTABLE_FORMATS = re.compile(

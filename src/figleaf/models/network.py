@@ -1,12 +1,13 @@
 """The seam between a detector and the library that runs it."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
+Real = TypeVar("Real", np.float32, np.float64)
 
 
 class Output(NamedTuple):
@@ -28,3 +29,7 @@ class Network(Protocol):
 
         Gives anchors only if some label reaches its threshold.
         """
+
+
+def sigmoid(logits: NDArray[Real]) -> NDArray[Real]:
+    return np.asarray(1 / (1 + np.exp(-logits.clip(min=-80))))

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from figleaf.models.cards import DetectorCard
-from figleaf.models.network import Floats, Output
+from figleaf.models.network import Floats, Output, sigmoid
 from figleaf.settings import Precision
 
 # Older telemetry packages ignore the opt-out; without the package OpenVINO uses its own stub.
@@ -74,7 +74,7 @@ class OpenVinoNetwork:
             request = engine.request(pixels.shape[:2])
             outputs = request.infer([pixels[np.newaxis]], share_inputs=True, share_outputs=True)
             tensors = list(outputs.values())
-            peaks = _sigmoid(self._logits(tensors).max(axis=1))
+            peaks = sigmoid(self._logits(tensors).max(axis=1))
             if not (peaks >= thresholds).any():
                 return Output(peaks, None)
             return Output(peaks, partial(self._anchors, [tensor.copy() for tensor in tensors]))
@@ -88,7 +88,7 @@ class OpenVinoNetwork:
     def _anchors(self, tensors: list[Floats]) -> Floats:
         with self._box_lock:
             anchors: Floats = self._box_request.infer(tensors, share_inputs=True)[0][0]
-        anchors[4:] = _sigmoid(self._logits(tensors))  # the box stage may round them to 16 bits
+        anchors[4:] = sigmoid(self._logits(tensors))  # the box stage may round them to 16 bits
         return anchors
 
     def _compile(self, model: Any) -> Any:
@@ -143,7 +143,3 @@ def openvino_graph(
             idle.append(request)
 
     return run
-
-
-def _sigmoid(logits: Floats) -> Floats:
-    return np.asarray(1 / (1 + np.exp(-logits.clip(min=-80))), np.float32)

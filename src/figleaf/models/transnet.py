@@ -1,9 +1,7 @@
 """TransNet V2 (Souček and Lokoč 2020), as an ONNX file: how likely each frame is to end a shot."""
 
-import numpy as np
-
 from figleaf.models.graphs import Engine
-from figleaf.models.network import Floats
+from figleaf.models.network import Floats, sigmoid
 from figleaf.models.visual.card import VisualModel
 
 RATE = 25.0  # as it was trained; at half of that it misses cuts
@@ -21,6 +19,4 @@ class TransNet:
     def ends_of_shots(self, frames: Floats) -> Floats:
         """For the middle of a window of RGB frames, with levels from 0 to 255."""
         values = self._graph(frames.reshape(self._shape)).reshape(WINDOW)[CONTEXT:-CONTEXT]
-        if self.model.card.outputs == "probabilities":
-            return values
-        return np.asarray((1 + np.tanh(values / 2)) / 2, np.float32)
+        return values if self.model.card.outputs == "probabilities" else sigmoid(values)

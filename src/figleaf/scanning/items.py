@@ -11,11 +11,12 @@ from figleaf.media.archives.members import Allowance, Member, Role
 from figleaf.media.archives.opening import Container
 from figleaf.media.contents import Contents, Progress
 from figleaf.media.faults import NotMedia, Unreadable, describe
-from figleaf.media.opening import SIGNATURE_BYTES, file_type_of, open_file
+from figleaf.media.opening import file_type_of, open_file
 from figleaf.results import Passage, Result, Status
 from figleaf.scanning.clerk import Listing
 from figleaf.scanning.facts import NO_FACTS
 from figleaf.scanning.text.verdict import NO_WORDS
+from figleaf.settings import SIGNATURE_BYTES
 
 
 @dataclass

@@ -52,7 +52,7 @@ def logos(
 
 def keyframes(
     paths: Annotated[
-        list[str], typer.Argument(metavar="PATH...", help="Videos, folders or tables of labels.")
+        list[str], typer.Argument(metavar="PATH", help="Videos, folders or tables of labels.")
     ],
     models: Models = None,
     policy: PolicyFile = None,

@@ -29,7 +29,7 @@ from figleaf.settings import (
 
 
 def scan(
-    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Files and folders.")],
+    paths: Annotated[list[str], typer.Argument(metavar="PATH", help="Files and folders.")],
     as_json: Annotated[
         bool, typer.Option("--json", help="Write one result a line, as each finishes.")
     ] = False,
@@ -119,7 +119,7 @@ def watch(
     sources: Annotated[
         list[str],
         typer.Argument(
-            metavar="SOURCE...", help="RTSP, RTMP, HTTP or HLS addresses, camera:N, a file, or -."
+            metavar="SOURCE", help="RTSP, RTMP, HTTP or HLS addresses, camera:N, a file, or -."
         ),
     ],
     policy: PolicyFile = None,

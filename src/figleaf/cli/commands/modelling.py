@@ -238,7 +238,7 @@ def calibrate(
     runtime: RuntimeName = Runtime.AUTO,
     precision: PrecisionName = Precision.AUTO,
 ) -> None:
-    """Fit a model's probabilities and threshold to your labels, and write it as a new folder.
+    """Fit a model's probabilities and threshold to your labels, as a new model folder.
 
     Exit status: 1 if any label was left out, 2 if no model was written.
     """

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from figleaf.models.card_files import loading
 from figleaf.models.graphs import Engine
-from figleaf.models.network import Floats
+from figleaf.models.network import Floats, sigmoid
 from figleaf.models.visual.card import Preprocessing, VisualModel
 
 FEATURES = "features"
@@ -66,4 +66,4 @@ class Classifier(PictureNetwork):
         values = self.run(pixels)
         if self._outputs == "probabilities":
             return values.astype(float)
-        return softmax(values) if self._outputs == "logits" else (1 + np.tanh(values / 2.0)) / 2
+        return softmax(values) if self._outputs == "logits" else sigmoid(values.astype(float))

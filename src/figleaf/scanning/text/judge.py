@@ -15,7 +15,7 @@ from figleaf.models.text.reading import Reading
 from figleaf.policy import Policy
 from figleaf.results import ModelId, Passage, Provenance, Result
 from figleaf.scanning.labels import text_policy
-from figleaf.scanning.text.tally import Tally, TextFindings, probability
+from figleaf.scanning.text.tally import Tally, TextFindings, score_of
 from figleaf.scanning.text.verdict import text_verdict
 from figleaf.settings import TEXT_LABEL, Effort
 from figleaf.version import __version__
@@ -68,7 +68,7 @@ class TextJudge:
             is_clean = (odds < self._limit) & (words > 0)
             is_clean[list(doubts)] = False
             for place, score in compress(
-                zip(places, probability(odds), strict=True), is_clean.tolist()
+                zip(places, score_of(odds), strict=True), is_clean.tolist()
             ):
                 results[place] = self._clean(score, path)
         others = self._judge(

@@ -5,13 +5,12 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from figleaf.media.text.passages import Excerpt
 from figleaf.models.text.languages import Doubt
 from figleaf.models.text.reading import Doubles
 from figleaf.results import Passage
 from figleaf.timeline.chance import discounted
+from figleaf.timeline.odds import probability
 
 MOST_PASSAGES = 1000
 _LONG_RUN = 20  # words: a motto or a list of names does not spoil a book
@@ -76,8 +75,8 @@ class Tally:
         # In the order of the text.
         for (_, _, excerpt), own in sorted(zip(hits, odds, strict=False), key=lambda p: -p[0][1]):
             found = passages if own >= self._limit else near_misses
-            found.append(report(excerpt, probability(own)))
-        return TextFindings(probability(odds[0]), passages, near_misses, gap)
+            found.append(report(excerpt, score_of(own)))
+        return TextFindings(score_of(odds[0]), passages, near_misses, gap)
 
     def _find_gap(self) -> Gap | None:
         share = sum(words for words, _ in self._doubted.values()) / self._words
@@ -88,6 +87,6 @@ class Tally:
         return Gap(doubt, self._doubted[doubt][1] if self._gap is None else self._gap, share)
 
 
-def probability(log_odds: float | Doubles) -> Any:
+def score_of(log_odds: float | Doubles) -> Any:
     """To four decimals. Gives a float for a float, and a list for an array."""
-    return (np.rint(5000 * (1 + np.tanh(log_odds / 2))) / 10_000).tolist()
+    return probability(log_odds).round(4).tolist()

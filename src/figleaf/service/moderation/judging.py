@@ -2,8 +2,6 @@
 
 import os
 import signal
-import threading
-import time
 from contextlib import suppress
 from io import BytesIO
 from multiprocessing.connection import Connection
@@ -11,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from figleaf.children import Heartbeat
 from figleaf.disk import suffix_of
 from figleaf.errors import SetupError
 from figleaf.scanning.scanner import Scanner
@@ -26,7 +25,6 @@ from figleaf.service.moderation.orders import (
 )
 from figleaf.settings import Effort
 
-_REPORT_SECONDS = 0.2
 # Not English, so that the language identifier is loaded too.
 _WARMING = "Heute gehen wir zusammen durch den Wald, und morgen besuchen wir die alte Stadt."
 
@@ -42,7 +40,7 @@ def work(pipe: Connection, brief: Brief) -> None:
         pipe.send(error)
         return
     pipe.send({choice: scanner.provenance for choice, scanner in scanners.items()})
-    reporter = _Reporter(pipe)
+    reporter = Heartbeat(pipe.send)
     while True:
         orders: list[Order] = pipe.recv()
         reporter.begin()
@@ -61,22 +59,7 @@ def _load(brief: Brief) -> dict[Choice, Scanner]:
     return scanners
 
 
-class _Reporter:
-    def __init__(self, pipe: Connection) -> None:
-        self._pipe, self._reported_at = pipe, 0.0
-        self._speaking = threading.Lock()  # any decoding thread may report
-
-    def begin(self) -> None:
-        self._reported_at = time.monotonic()
-
-    def __call__(self, share: float) -> None:
-        if time.monotonic() - self._reported_at >= _REPORT_SECONDS:
-            with self._speaking:
-                self.begin()
-                self._pipe.send(float(share))
-
-
-def _answer(order: Order, scanner: Scanner, reporter: _Reporter) -> Answer:
+def _answer(order: Order, scanner: Scanner, reporter: Heartbeat) -> Answer:
     if isinstance(order, TextOrder):
         reporter(0.0)
         return [Verdict.of(it, order.wants_results) for it in scanner.scan_texts(order.texts)]

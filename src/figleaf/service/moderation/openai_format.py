@@ -13,7 +13,7 @@ from figleaf.service.moderation.office import Office
 from figleaf.service.moderation.orders import Choice, FileOrder, Verdict
 from figleaf.service.moderation.refusals import Refusal, invalid
 from figleaf.service.moderation.setup import CHARACTERS, PARTS, TEXTS
-from figleaf.service.moderation.uploads import HEAD_BYTES
+from figleaf.settings import SIGNATURE_BYTES
 from figleaf.version import __version__
 
 CATEGORIES = (
@@ -106,7 +106,9 @@ async def _moderate_together(
     async def judge(content: str | bytes) -> Verdict:
         if isinstance(content, str):
             return (await office.judge_texts(choice, [content], is_whole=False))[0]
-        verdict = await office.judge_file(FileOrder(choice, content, None), content[:HEAD_BYTES])
+        verdict = await office.judge_file(
+            FileOrder(choice, content, None), content[:SIGNATURE_BYTES]
+        )
         if verdict.kind in ("image", "video") or verdict.status == "error":
             return verdict
         return verdict._replace(flagged=None, score=None, reason="it is not an image")

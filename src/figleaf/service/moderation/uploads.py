@@ -13,9 +13,9 @@ from starlette.requests import ClientDisconnect, Request
 
 from figleaf.service.moderation.refusals import Refusal, busy
 from figleaf.service.moderation.setup import JSON_BYTES, SILENCE_SECONDS
+from figleaf.settings import SIGNATURE_BYTES
 
 PREFIX = "figleaf-upload-"
-HEAD_BYTES = 8192
 _MEMORY_BYTES = 1 << 20
 
 
@@ -80,7 +80,7 @@ class Upload:
         self._path: Path | None = None
 
     def write(self, data: bytes) -> None:
-        self.head += data[: HEAD_BYTES - len(self.head)]
+        self.head += data[: SIGNATURE_BYTES - len(self.head)]
         self._held += data
         if len(self._held) > _MEMORY_BYTES:
             self._spill()

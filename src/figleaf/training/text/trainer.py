@@ -12,12 +12,12 @@ from figleaf.errors import SetupError
 from figleaf.evaluation.calibration import Labels, best_threshold, fit_platt
 from figleaf.evaluation.splits import FOLDS, assign_folds
 from figleaf.evaluation.text_labels import LabelledTexts, text_key
+from figleaf.extras import require_extra
 from figleaf.models.card_files import TRAINED_ON, Calibration, write_card, write_keys
 from figleaf.models.text.card import CLASSIFIER, SentenceEncoder, TextCard, WordEncoder, write_terms
 from figleaf.models.text.languages import dictionary_code, identify, require_dictionary
 from figleaf.models.writing import new_folder
 from figleaf.settings import Search
-from figleaf.training.extras import require_train_extra
 from figleaf.training.text.classifiers import LINEAR, MOST_RBF_ROWS, OTHERS
 from figleaf.training.text.encoders import (
     BagOfWords,
@@ -49,9 +49,9 @@ class TextTrainer:
         self._source = MULTILINGUAL if sentence_encoder == "multilingual" else sentence_encoder
         self._say, self._progress = say, progress
         if self._source:
-            require_train_extra("a sentence encoder", "torch", "transformers", "onnxscript")
+            require_extra("train", "a sentence encoder", "torch", "transformers", "onnxscript")
         elif search is Search.FULL:
-            require_train_extra("the full grid", "gensim")
+            require_extra("train", "the full grid", "gensim")
 
     def train(self, data: LabelledTexts, out: Path) -> tuple[list[Trial], TextCard]:
         """The trials, best first, and the card of the model that was written."""
