@@ -1,11 +1,11 @@
 """The loop that people write today: OpenCV, and NudeDetector.detect on sampled frames.
 
-Usage: python benchmarks/baseline.py FILE...
+Usage: python benchmarks/baseline.py [--rate N] FILE...
 """
 
+import argparse
 import json
 import os
-import sys
 from collections.abc import Iterator
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -18,13 +18,13 @@ from nudenet.nudenet import _read_image
 RATE = 12
 
 
-def sampled_frames(path: str) -> Iterator[tuple[float, np.ndarray]]:
+def sampled_frames(path: str, rate: float = RATE) -> Iterator[tuple[float, np.ndarray]]:
     capture = cv2.VideoCapture(path)
     frame_rate = capture.get(cv2.CAP_PROP_FPS) or 25
     number, tick = 0, -1
     while capture.grab():
-        if int(number / frame_rate * RATE) > tick:
-            tick = int(number / frame_rate * RATE)
+        if int(number / frame_rate * rate) > tick:
+            tick = int(number / frame_rate * rate)
             yield number / frame_rate, capture.retrieve()[1]
         number += 1
 
@@ -40,9 +40,13 @@ def best_scores(detector: NudeDetector, picture: np.ndarray | str) -> dict[str, 
 
 
 def main() -> None:
-    detector = NudeDetector()
-    for path in sys.argv[1:]:
-        looks = [(time, best_scores(detector, frame)) for time, frame in sampled_frames(path)]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("files", nargs="*")
+    parser.add_argument("--rate", type=float, default=RATE)
+    arguments, detector = parser.parse_args(), NudeDetector()
+    for path in arguments.files:
+        pictures = [(0, path)] if path.endswith(".jpg") else sampled_frames(path, arguments.rate)
+        looks = [(time, best_scores(detector, picture)) for time, picture in pictures]
         print(json.dumps({"path": path, "looks": looks}))
 
 

@@ -4,10 +4,14 @@ import gzip
 import json
 import subprocess
 import sys
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+import tempfile
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from time import perf_counter
+from typing import NamedTuple
 
 import psutil
 
@@ -47,7 +51,7 @@ def stretches_above(
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    for row in (header, ["---"] * len(header), *rows):
+    for row in chain([header, ["---"] * len(header)], rows):
         print("|", " | ".join(map(str, row)), "|", flush=True)
     print()
 
@@ -60,18 +64,42 @@ def measure(command: list) -> tuple[float, float]:
 
 def measure_all(command: list) -> tuple[float, float, float]:
     """Seconds, and the peak megabytes of the process and of its largest child."""
-    began, own, child = perf_counter(), 0, 0
-    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    while True:
-        with suppress(psutil.TimeoutExpired):
-            if process.wait(0.1):
-                raise SystemExit(f"failed: {command}")
-            return perf_counter() - began, own / 1e6, child / 1e6
-        with suppress(psutil.NoSuchProcess):
-            own = max(own, process.memory_info().rss)
-            child = max([child, *(each.memory_info().rss for each in process.children())])
+    peaks, ended = [0, 0], threading.Event()
+
+    def watch() -> None:
+        while not ended.wait(0.2):
+            with suppress(psutil.Error):
+                peaks[0] = max(peaks[0], watched.memory_info().rss)
+                peaks[1] = max([peaks[1], *(it.memory_info().rss for it in watched.children())])
+
+    began = perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        watched = psutil.Process(process.pid)
+        threading.Thread(target=watch, daemon=True).start()
+    ended.set()
+    if process.returncode:
+        raise SystemExit(f"failed: {command[:8]}")
+    return perf_counter() - began, peaks[0] / 1e6, peaks[1] / 1e6
 
 
 def report_of(*arguments: object) -> dict:
     command = [FIGLEAF, *map(str, arguments), "--json"]
     return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+
+
+class Server(NamedTuple):
+    address: str
+    process: psutil.Process
+    state: Path
+
+
+@contextmanager
+def serving(is_plain: bool = False) -> Iterator[Server]:
+    with tempfile.TemporaryDirectory() as state:
+        own = [FIGLEAF, "serve", "--port", "0", "--state", state]
+        command = [sys.executable, HERE / "plain_service.py"] if is_plain else own
+        with psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+            try:
+                yield Server(process.stdout.readline().decode().strip(), process, Path(state))
+            finally:
+                process.terminate()

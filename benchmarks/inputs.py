@@ -106,10 +106,14 @@ class Inputs:
 
     def posts(self, count: int) -> Path:
         def write(out: Path) -> None:
-            texts = [it["text"].split()[:18] for it in labelled_texts(self.data / "text/dev")]
+            texts = [
+                " ".join(it["text"].split()[:18]) for it in labelled_texts(self.data / "text/dev")
+            ]
+            # Moderations refuse a whole request for one text that cannot be judged.
+            results = figleaf.Scanner().scan_texts(texts)
+            rows = [[text] for text, it in zip(texts, results, strict=True) if it.status == "ok"]
             with out.open("w", encoding="utf-8", newline="") as file:
-                rows = ([" ".join(words)] for words in islice(cycle(texts), count))
-                csv.writer(file).writerows([["text"], *rows])
+                csv.writer(file).writerows([["text"], *islice(cycle(rows), count)])
 
         return self._once(f"posts-{count}.csv", write)
 

@@ -6,12 +6,8 @@ python benchmarks/service.py PHOTOS DEV FILM [speed|video|memory ...]
 import asyncio
 import base64
 import json
-import subprocess
 import sys
-import tempfile
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import cycle, islice
 from pathlib import Path
 from time import perf_counter, sleep
@@ -20,8 +16,7 @@ from typing import NamedTuple
 import aiohttp
 import httpx
 import numpy as np
-import psutil
-from common import FIGLEAF, HERE, labelled_texts, media_in, print_table
+from common import Server, labelled_texts, media_in, print_table, serving
 
 CONNECTIONS, POST_WORDS = 16, 18
 
@@ -30,12 +25,6 @@ class Call(NamedTuple):
     path: str
     body: bytes
     content_type: str = "application/json"
-
-
-class Server(NamedTuple):
-    address: str
-    process: psutil.Process
-    state: Path
 
 
 def upload(data: bytes) -> Call:
@@ -49,18 +38,6 @@ def moderation(given: str | bytes) -> Call:
         url = f"data:image/jpeg;base64,{base64.b64encode(given).decode()}"
         given = [{"type": "image_url", "image_url": {"url": url}}]
     return Call("/v1/moderations", json.dumps({"input": given}).encode())
-
-
-@contextmanager
-def serving(is_plain: bool = False) -> Iterator[Server]:
-    with tempfile.TemporaryDirectory() as state:
-        own = [FIGLEAF, "serve", "--port", "0", "--state", state]
-        command = [sys.executable, HERE / "plain_service.py"] if is_plain else own
-        with psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
-            try:
-                yield Server(process.stdout.readline().decode().strip(), process, Path(state))
-            finally:
-                process.terminate()
 
 
 def load(server: Server, calls: list[Call], count: int, connections: int = CONNECTIONS) -> list:

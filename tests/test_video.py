@@ -2,7 +2,8 @@ import math
 
 import numpy as np
 import pytest
-from support import CUP, FACE, FACES, face_between, film, near, spans, write_video
+from PIL import Image
+from support import CUP, FACE, FACES, PORTRAIT, face_between, film, near, spans, write_video
 
 import figleaf
 
@@ -25,7 +26,7 @@ def test_scenes_are_located_scored_and_described(scanners, two_scenes, effort):
     assert result.rank_score == max(segment.rank_score for segment in result.segments)
     for segment in result.segments:
         assert segment.rank_score == pytest.approx(1 + math.log(segment.score), abs=0.01)
-        assert 2 <= len(segment.objects) <= 4
+        assert 2 <= len(segment.objects) <= 8
         assert all(segment.start <= item.time < segment.end for item in segment.objects)
 
 
@@ -83,6 +84,32 @@ def test_a_short_break_is_bridged_and_a_long_one_is_not(scan, tmp_path):
     frames = film((FACE, 2), (CUP, 0.75), (FACE, 2), (CUP, 1.5), (FACE, 2))
     result = scan(write_video(tmp_path / "a.mp4", frames))
     assert spans(result.segments) == near((0, 4.75), (6.25, 8.25))
+
+
+@pytest.mark.parametrize("start", np.arange(8) / 12 + 3)
+def test_a_small_new_object_is_seen_at_every_stop_of_an_unchanged_picture(scan, tmp_path, start):
+    """It stays for just over the time between two stops."""
+    empty = np.asarray(Image.fromarray(CUP).resize((640, 360)))
+    (with_face := empty.copy())[20:130, 500:610] = PORTRAIT.resize(
+        (110, 110), box=(110, 20, 290, 200)
+    )
+    first = round(start * 12)
+    result = scan(
+        write_video(tmp_path / "a.mp4", [empty] * first + [with_face] * 4 + [empty] * 30, rate=12)
+    )
+    assert spans(result.segments + result.glimpses) == near((start, start + 1 / 3), within=0.02)
+
+
+def test_an_unchanged_picture_is_scored_at_every_other_stop(tmp_path, monkeypatch):
+    scanner, runs = figleaf.Scanner(FACES), []
+    detector = scanner.panel.scorers[0].detector
+    monkeypatch.setattr(
+        detector, "detect", lambda *it, real=detector.detect: runs.append(1) or real(*it)
+    )
+    result = scanner.scan(
+        write_video(tmp_path / "a.mp4", [CUP] * 240, rate=12, options={"g": "999"})
+    )
+    assert 30 <= len(runs) <= 33 and result.coverage.longest_gap == 0.333
 
 
 def test_each_shot_of_a_segment_has_its_keyframes(scan, tmp_path):

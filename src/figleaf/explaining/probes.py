@@ -10,7 +10,6 @@ from figleaf.media.faults import NotMedia
 from figleaf.media.image.still import still_from_array
 from figleaf.media.picture import Area, Picture, Pixels
 from figleaf.media.seeking import frames_at, still_at
-from figleaf.media.views import first_views
 from figleaf.models.detector import NOISE, same_box
 from figleaf.models.network import Floats
 from figleaf.models.visual.movement import Change, describe
@@ -74,7 +73,7 @@ def _detector(judge: DetectorJudge, picture: Picture, target: FoundObject | None
     severities = judge.policy.severity or {}
     counted = [labels.index(name) for name in ([target.label] if target else severities)]
     guesses = []
-    for view in first_views(picture, judge.detector.card.side):
+    for view in judge.views(picture):
         anchors = detect(view.pixels, np.zeros(len(labels), np.float32)).anchors()
         for label in counted:
             scores = anchors.scores[:, label]

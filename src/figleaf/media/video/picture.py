@@ -16,6 +16,7 @@ from figleaf.media.picture import Area, Picture, Pixels
 _LARGEST_HELD_PIXELS = 2048 * 1200
 _HELD_SIDE = 1280
 _SCALERS_A_THREAD = 8
+_SAMPLE_TYPES = {"yuv420p": "u1", "yuvj420p": "u1", "yuv420p10le": "<u2"}
 
 _per_thread = threading.local()
 
@@ -34,6 +35,8 @@ class VideoPicture(Picture):
     def __init__(self, frame: av.VideoFrame, geometry: Geometry) -> None:
         self.width, self.height = geometry.width, geometry.height
         self._geometry = geometry
+        while frame.width * frame.height > _LARGEST_HELD_PIXELS and _can_be_halved(frame):
+            frame = _halved(frame)
         if frame.width * frame.height > _LARGEST_HELD_PIXELS:
             scale = max(
                 _HELD_SIDE / max(frame.width, frame.height), 720 / min(frame.width, frame.height)
@@ -69,6 +72,28 @@ class VideoPicture(Picture):
             pixels = pixels.swapaxes(0, 1)
         down, across = (-1 if geometry.mirror_down else 1), (-1 if geometry.mirror_across else 1)
         return np.ascontiguousarray(pixels[::down, ::across], np.uint8)
+
+
+def _can_be_halved(frame: av.VideoFrame) -> bool:
+    is_even = frame.width % 4 == frame.height % 4 == 0
+    return is_even and frame.format.name in _SAMPLE_TYPES and not frame.interlaced_frame
+
+
+def _halved(frame: av.VideoFrame) -> av.VideoFrame:
+    """In a quarter of the time that FFmpeg's scaler takes."""
+    half = av.VideoFrame(frame.width // 2, frame.height // 2, frame.format.name)
+    for name in ("colorspace", "color_range", "color_primaries", "color_trc"):
+        setattr(half, name, getattr(frame, name))
+    kind = np.dtype(_SAMPLE_TYPES[frame.format.name])
+    for planes in zip(frame.planes, half.planes, strict=True):
+        large, small = (
+            np.ndarray(
+                (it.height, it.width), kind, memoryview(it), 0, (it.line_size, kind.itemsize)
+            )
+            for it in planes
+        )
+        cv2.resize(large, small.shape[::-1], small, interpolation=cv2.INTER_AREA)
+    return half
 
 
 def _scaled(frame: av.VideoFrame, size: tuple[int, int], pixel_format: str | None) -> av.VideoFrame:

@@ -45,13 +45,16 @@ class ClassifierJudge(Judge):
         label = int(np.where(self._counts, scores / self._limits, -1).argmax())
         return label, float(scores[label])
 
-    def look(self, picture: Picture) -> Look:
+    def views(self, picture: Picture) -> list[View]:
+        return [thumbnail(picture)]
+
+    def look(self, picture: Picture, views: list[View] | None = None) -> Look:
         label, score = self.best(picture)
         threshold, box = self.limit_of(label), np.array(picture.whole, np.float32)
         hits = [Hit(label, score, threshold, box, 0, box[:0])]
         hits *= score >= threshold
         labels = {hit.label: (score, threshold) for hit in hits}
-        return Look(picture, [thumbnail(picture)], score, threshold, labels, lambda: hits)
+        return Look(picture, views or self.views(picture), score, threshold, labels, lambda: hits)
 
     def look_again(self, look: Look) -> Callable[[Hit], float]:
         return lambda hit: hit.score

@@ -35,8 +35,11 @@ class DetectorJudge(Judge):
             members = [card.labels.index(label) for label in group]
             self._same_part[np.ix_(members, members)] = True
 
-    def look(self, picture: Picture) -> Look:
-        views = first_views(picture, self.detector.card.side)
+    def views(self, picture: Picture) -> list[View]:
+        return first_views(picture, self.detector.card.side)
+
+    def look(self, picture: Picture, views: list[View] | None = None) -> Look:
+        views = views or self.views(picture)
         sightings = [self.detector.detect(view.pixels, self._thresholds) for view in views]
         peaks = np.max([sighting.peaks for sighting in sightings], axis=0).tolist()
         counted = {label: (peaks[label], threshold) for label, threshold in self._counted.items()}

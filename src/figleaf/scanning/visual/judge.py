@@ -42,7 +42,11 @@ class Look:
 
 class Judge(Scorer, ABC):
     @abstractmethod
-    def look(self, picture: Picture) -> Look: ...
+    def views(self, picture: Picture) -> list[View]: ...
+
+    @abstractmethod
+    def look(self, picture: Picture, views: list[View] | None = None) -> Look:
+        """It takes the views if they have been made."""
 
     @abstractmethod
     def look_again(self, look: Look) -> Callable[[Hit], float]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from figleaf.media.sampling import Frame, Sampling
 from figleaf.scanning.visual.judge import Judge, Look
+from figleaf.scanning.visual.novelty import shows_nothing_new
 from figleaf.scanning.visual.record import LookRecord
 from figleaf.timeline.scenes import Run
 from figleaf.timeline.scoring import strength
@@ -31,13 +32,34 @@ class Looking:
         self._judge, self._sampling, self._record = judge, sampling, LookRecord(judge)
         self._coming: deque[_Stop] = deque()
         self._recent: deque[str] = deque(maxlen=_STOPS_IN_FOCUS)
+        self._put_off: list[Frame] = []  # a stop, and the frames up to the next
+        self._may_put_off = False
         self.is_sharp = True
 
     def add(self, frame: Frame) -> None:
         if self._coming and not (frame.at_edge or self._sampling.has_stop(frame.ticks)):
-            self._coming[-1].between.append(frame)
-            return
-        self._coming.append(stop := _Stop(frame, self._judge.look(frame.picture)))
+            (self._put_off or self._coming[-1].between).append(frame)
+        elif self._may_put_off and not frame.at_edge and len(frame.ticks) < self._sampling.stride:
+            self._put_off, self._may_put_off = [frame], False
+        else:
+            look = self._judge.look(frame.picture)
+            if self._put_off:
+                (stop, *between), self._put_off = self._put_off, []
+                self._reach(_Stop(stop, self._look_between(stop, look), between))
+            self._reach(_Stop(frame, look))
+            is_brief = len(frame.ticks) < self._sampling.stride
+            self._may_put_off = is_brief and not self.is_sharp and _side(look) == "below"
+
+    def _look_between(self, frame: Frame, after: Look) -> Look:
+        """Two quiet looks stand for the stop between them, unless it shows something new. They are
+        less than a second apart, so no scene of that length depends on this."""
+        before, views = self._coming[-1].look, self._judge.views(frame.picture)
+        if _side(after) == "below" and shows_nothing_new(before.views, views, after.views):
+            return max(before, after, key=lambda it: it.score)
+        return self._judge.look(frame.picture, views)
+
+    def _reach(self, stop: _Stop) -> None:
+        self._coming.append(stop)
         self._recent.append(_side(stop.look))
         self.is_sharp = set(self._recent) not in ({"below"}, {"above"})
         if len(self._coming) > _STOPS_IN_VIEW:
