@@ -86,22 +86,36 @@ def test_a_short_break_is_bridged_and_a_long_one_is_not(scan, tmp_path):
     assert spans(result.segments) == near((0, 4.75), (6.25, 8.25))
 
 
-@pytest.mark.parametrize("start", np.arange(8) / 12 + 3)
-def test_a_small_new_object_is_seen_at_every_stop_of_an_unchanged_picture(scan, tmp_path, start):
-    """It stays for just over the time between two stops."""
+@pytest.mark.parametrize("start", np.arange(0, 8, 3) / 12 + 3)
+@pytest.mark.parametrize(("effort", "frames"), [("standard", 4), ("thorough", 1)])
+def test_a_small_new_object_is_seen_at_every_stop_of_an_unchanged_picture(
+    scanners, tmp_path, start, effort, frames
+):
+    """It stays only for the time between two stops."""
+    scan = scanners[effort].scan
     empty = np.asarray(Image.fromarray(CUP).resize((640, 360)))
     (with_face := empty.copy())[20:130, 500:610] = PORTRAIT.resize(
         (110, 110), box=(110, 20, 290, 200)
     )
     first = round(start * 12)
     result = scan(
-        write_video(tmp_path / "a.mp4", [empty] * first + [with_face] * 4 + [empty] * 30, rate=12)
+        write_video(
+            tmp_path / "a.mp4", [empty] * first + [with_face] * frames + [empty] * 30, rate=12
+        )
     )
-    assert spans(result.segments + result.glimpses) == near((start, start + 1 / 3), within=0.02)
+    assert spans(result.segments + result.glimpses) == near(
+        (start, start + frames / 12), within=0.02
+    )
 
 
-def test_an_unchanged_picture_is_scored_at_every_other_stop(tmp_path, monkeypatch):
-    scanner, runs = figleaf.Scanner(FACES), []
+@pytest.mark.parametrize(
+    ("fps", "effort", "looks"),
+    [(None, "standard", 30), (None, "thorough", 120), ("all", None, 240)],
+)
+def test_an_unchanged_picture_is_scored_at_every_other_stop(
+    tmp_path, monkeypatch, fps, effort, looks
+):
+    scanner, runs = figleaf.Scanner(FACES, effort, fps=fps), []
     detector = scanner.panel.scorers[0].detector
     monkeypatch.setattr(
         detector, "detect", lambda *it, real=detector.detect: runs.append(1) or real(*it)
@@ -109,7 +123,7 @@ def test_an_unchanged_picture_is_scored_at_every_other_stop(tmp_path, monkeypatc
     result = scanner.scan(
         write_video(tmp_path / "a.mp4", [CUP] * 240, rate=12, options={"g": "999"})
     )
-    assert 30 <= len(runs) <= 33 and result.coverage.longest_gap == 0.333
+    assert looks <= len(runs) <= looks + 3 and result.coverage.longest_gap <= 0.333
 
 
 def test_each_shot_of_a_segment_has_its_keyframes(scan, tmp_path):

@@ -4,6 +4,7 @@ import logging
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 import warnings
@@ -47,6 +48,8 @@ def quieten_libraries() -> None:
     logging.getLogger("PIL").addHandler(logging.NullHandler())
     # Its idle threads spin on the cores that decoding needs, and no matrix here is large.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    # OpenVINO would load its converter, which figleaf never uses, at every start.
+    sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
 
 
 @contextmanager

@@ -22,8 +22,8 @@ sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
 import openvino as ov  # noqa: E402
 
 # A network compiled for one shape gives the same scores 7% sooner, and takes 20 MB more.
-# The first shape to come this often gets one.
-_USES_BEFORE_FIXING = 64
+# The first shapes to come this often get one, and each further thread has room for its first.
+_USES_BEFORE_FIXING, _MOST_FIXED = 64, 4
 _ANY_SHAPE = (-1, -1)
 _SETTINGS = {
     "NUM_STREAMS": 1,
@@ -41,11 +41,15 @@ class _Engine:
         self._requests: dict[tuple[int, ...], Any] = {}
         self._uses: Counter[tuple[int, ...]] = Counter()
 
-    def request(self, shape: tuple[int, ...] = _ANY_SHAPE) -> Any:
+    @property
+    def fixed_shapes(self) -> int:
+        return len(self._requests.keys() - {_ANY_SHAPE})
+
+    def request(self, shape: tuple[int, ...] = _ANY_SHAPE, has_room: bool = False) -> Any:
         self._uses[shape] += 1
         if shape not in self._requests:
-            is_first_common = self._uses[shape] > _USES_BEFORE_FIXING and len(self._requests) == 1
-            if shape != _ANY_SHAPE and not is_first_common:
+            may_fix = has_room or not self.fixed_shapes
+            if shape != _ANY_SHAPE and not (may_fix and self._uses[shape] > _USES_BEFORE_FIXING):
                 return self.request()
             self._requests[shape] = self._compile_for(shape).create_infer_request()
         return self._requests[shape]
@@ -63,17 +67,19 @@ class OpenVinoNetwork:
         self._box_lock = threading.Lock()
         # Last in, first out: an engine compiles nothing until that many callers overlap.
         self._idle: LifoQueue[_Engine] = LifoQueue()
-        for _ in range(threads):
-            self._idle.put(engine := _Engine(self._score_stage))
+        self._engines = [_Engine(self._score_stage) for _ in range(threads)]
+        for engine in self._engines:
+            self._idle.put(engine)
         compiled = engine.request().get_compiled_model()
         self.precision: str = compiled.get_property("INFERENCE_PRECISION_HINT").to_string()
 
     def run(self, pixels: NDArray[np.uint8], thresholds: Floats) -> Output:
         engine = self._idle.get()
         try:
-            request = engine.request(pixels.shape[:2])
-            outputs = request.infer([pixels[np.newaxis]], share_inputs=True, share_outputs=True)
-            tensors = list(outputs.values())
+            has_room = sum(it.fixed_shapes for it in self._engines) < _MOST_FIXED
+            request = engine.request(pixels.shape[:2], has_room)
+            given = {0: ov.Tensor(pixels[np.newaxis], shared_memory=True)}  # its quickest way in
+            tensors = list(request.infer(given, share_outputs=True).to_tuple())
             peaks = sigmoid(self._logits(tensors).max(axis=1))
             if not (peaks >= thresholds).any():
                 return Output(peaks, None)

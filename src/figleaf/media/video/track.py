@@ -63,9 +63,9 @@ class VideoTrack:
                 decoder = Decoder(codec if is_alone else twin_of(template), demuxer, self._report)
                 frames = keep_on_ticks(self._shown(piece, decoder, display, demuxer), schedule)
                 shared = piece.is_detached and not is_alone
-                yield Stretch(
-                    frames, decoder.focus, max(1, _PIXELS_AT_ONCE // pixels) if shared else 0
-                )
+                threads = max(1, _PIXELS_AT_ONCE // pixels) if shared else 0
+                heeds_focus = sampling.stride > 1 and not demuxer.has_shuffled_times
+                yield Stretch(frames, decoder.focus, threads, heeds_focus)
             self.end = demuxer.check_ending()
             self.duration = max(self.end, demuxer.playing_time())
 

@@ -4,8 +4,6 @@ from collections.abc import Collection
 from functools import cache
 from typing import Any, NamedTuple
 
-from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGUAGES
-
 from figleaf.errors import SetupError
 
 _NO_LANGUAGE = "zxx"
@@ -34,6 +32,9 @@ def identify(text: str) -> tuple[str, float]:
 
 
 def require_dictionary(language: str) -> None:
+    # Here, since a scan of pictures need not load it.
+    from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGUAGES
+
     if language not in SUPPORTED_LANGUAGES:
         raise SetupError(
             f"there is no dictionary for the language {language!r}, only for "

@@ -7,7 +7,6 @@ import numpy as np
 from figleaf.models.card_files import loading
 from figleaf.models.graphs import Engine
 from figleaf.models.network import Floats
-from figleaf.models.onnx_network import onnx_graph
 from figleaf.models.visual.card import FUSION, VisualModel
 from figleaf.models.visual.classifier import normalised, softmax
 from figleaf.models.visual.movement import Change, describe
@@ -21,6 +20,8 @@ def votes(logits: Iterable[Floats]) -> Floats:
 
 class Motion:
     def __init__(self, model: VisualModel, engine: Engine) -> None:
+        from figleaf.models.onnx_network import onnx_graph  # which no other scan need load
+
         assert model.card.motion is not None and model.card.preprocessing is not None
         self.settings, self.steps = model.card.motion, model.card.preprocessing
         self._networks = {

@@ -7,13 +7,14 @@ from figleaf.media.sampling import Frame, Sampling
 from figleaf.scanning.visual.judge import Judge, Look
 from figleaf.scanning.visual.novelty import shows_nothing_new
 from figleaf.scanning.visual.record import LookRecord
+from figleaf.settings import FULL_RATE
 from figleaf.timeline.scenes import Run
 from figleaf.timeline.scoring import strength
 
 _STOPS_IN_VIEW = 2  # the stops after this one that decide about its frames
 # Until this many stops are clearly on one side, frames are the very ones that `thorough` sees.
 _STOPS_IN_FOCUS = 4
-_CLEARLY_BELOW = 0.3  # of the threshold
+CLEARLY_BELOW = 0.3  # of the threshold
 _CLEARLY_ABOVE = 0.3  # in strength
 
 
@@ -39,7 +40,7 @@ class Looking:
     def add(self, frame: Frame) -> None:
         if self._coming and not (frame.at_edge or self._sampling.has_stop(frame.ticks)):
             (self._put_off or self._coming[-1].between).append(frame)
-        elif self._may_put_off and not frame.at_edge and len(frame.ticks) < self._sampling.stride:
+        elif self._may_put_off and not frame.at_edge and self._is_brief(frame):
             self._put_off, self._may_put_off = [frame], False
         else:
             look = self._judge.look(frame.picture)
@@ -47,8 +48,11 @@ class Looking:
                 (stop, *between), self._put_off = self._put_off, []
                 self._reach(_Stop(stop, self._look_between(stop, look), between))
             self._reach(_Stop(frame, look))
-            is_brief = len(frame.ticks) < self._sampling.stride
-            self._may_put_off = is_brief and not self.is_sharp and _side(look) == "below"
+            self._may_put_off = self._is_brief(frame) and set(self._recent) == {"below"}
+
+    def _is_brief(self, frame: Frame) -> bool:
+        """At any rate but the usual one, a caller has asked for those very looks."""
+        return self._sampling.rate == FULL_RATE and len(frame.ticks) <= self._sampling.stride
 
     def _look_between(self, frame: Frame, after: Look) -> Look:
         """Two quiet looks stand for the stop between them, unless it shows something new. They are
@@ -86,7 +90,7 @@ class Looking:
 
 
 def _side(look: Look) -> str:
-    if look.score < _CLEARLY_BELOW * look.threshold:
+    if look.score < CLEARLY_BELOW * look.threshold:
         return "below"
     return "above" if strength(look.score, look.threshold) >= _CLEARLY_ABOVE else "near"
 

@@ -1,15 +1,18 @@
 """Decodes a track once for any number of watchers, sharing its stretches among threads."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
+from itertools import islice
 from threading import Event
 from typing import Any, Protocol
 
 from figleaf.media.contents import Track
 from figleaf.media.faults import CannotSplit
 from figleaf.media.sampling import Focus, Frame, Sampling
+
+_FRAMES_AHEAD = 4
 
 
 class Watcher(Protocol):
@@ -72,16 +75,26 @@ def _watch(
         ThreadPoolExecutor(threads) as pool,
     ):
         try:
-            for frames, focus, most_at_once in stretches:
+            for frames, focus, most_at_once, heeds_focus in stretches:
                 if min(most_at_once, threads) > 1:
                     # Where memory allows, one more waits for the next thread that comes free.
                     collect(leaving=threads if most_at_once > threads else most_at_once - 1)
                     pending.append(pool.submit(watch, frames, focus))
                 else:
-                    latest = watch(frames, focus)
+                    is_alone = heeds_focus or threads == 1
+                    latest = watch(frames if is_alone else _decoded_ahead(frames, pool), focus)
                     collect(leaving=0)
                     join(latest)
             collect(leaving=0)
         finally:
             abandoned.set()
     return records
+
+
+def _decoded_ahead(frames: Iterable[Frame], pool: ThreadPoolExecutor) -> Iterator[Frame]:
+    """A track that cannot be cut into pieces still keeps two cores busy."""
+    source = iter(frames)
+    coming = pool.submit(list, islice(source, _FRAMES_AHEAD))
+    while batch := coming.result():
+        coming = pool.submit(list, islice(source, _FRAMES_AHEAD))
+        yield from batch
