@@ -1,4 +1,4 @@
-"""The audit of logos on a planted shortcut, and what it takes for a logo in real clips.
+"""The audit of logos on a planted shortcut, and how well it finds a logo in real clips.
 
 python benchmarks/logos.py DATA WORK
 """
@@ -18,6 +18,7 @@ from figleaf.evaluation.audits.logo_finding import SIDE as SQUARE
 from figleaf.evaluation.audits.logo_finding import find_logos
 
 SIDE, SECONDS = 224, 3
+TRAINING = ("--backbone=timm/resnet18.a1_in1k", "--epochs=2")  # MobileNetV2 needs more files
 SITES = (("SITE.tv", "yellow", "black"), ("CLIP 24", "white", "crimson"), ("Vid+", "lime", None))
 
 
@@ -91,7 +92,7 @@ def main(data: Path, work: Path) -> None:
         if not (model := work / f"model-{number}").exists():
             labels = write_set(work / f"training-{number}", *training)
             subprocess.run(
-                [FIGLEAF, "train", "image", labels, "--out", model, "--epochs=3"],
+                [FIGLEAF, "train", "image", labels, "--out", model, *TRAINING],
                 check=True,
                 stdout=sys.stderr,
             )
