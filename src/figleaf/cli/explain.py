@@ -3,13 +3,22 @@
 import json
 from typing import Any
 
-from figleaf.cli.console import guarded, say
+from figleaf.cli.console import Steps, guarded, say
+from figleaf.errors import SetupError
+from figleaf.evaluation.cells import read_time
 from figleaf.explaining.job import explain
 from figleaf.outputs.wording import printable
 
 
 def run_explain(path: str, out: str | None, as_json: bool, settings: dict[str, Any]) -> int:
-    found = guarded(lambda step: explain(path, out, **settings, on_step=step), "Interrupted.")
+    def work(step: Steps) -> dict[str, Any]:
+        try:
+            settings["time"] = read_time(settings["time"])
+        except ValueError:
+            raise SetupError(f"--time must be seconds or m:ss, not {settings['time']!r}") from None
+        return explain(path, out, **settings, on_step=step)
+
+    found = guarded(work, "Interrupted.")
     if as_json:
         print(json.dumps(found))
     else:

@@ -23,7 +23,7 @@ def explain(
         str | None, typer.Option(metavar="PICTURE", help="The heatmap: a .png, .jpg or .webp.")
     ] = None,
     time: Annotated[
-        float | None, typer.Option(min=0, metavar="SECONDS", help="[default: the worst finding's]")
+        str | None, typer.Option(metavar="SECONDS|M:SS", help="[default: the worst finding's]")
     ] = None,
     track: Annotated[int, typer.Option(min=0, metavar="N", help="Of the time, from 0.")] = 0,
     page: Annotated[

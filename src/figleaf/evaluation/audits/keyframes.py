@@ -98,7 +98,7 @@ def audit_keyframes(
             "\n".join(
                 [
                     *faults,
-                    f"nothing to compare: no segment of these {videos:,} videos has an object",
+                    "nothing to compare: no segment of any video has an object",
                 ]
             )
         )
