@@ -58,7 +58,7 @@ def write_set(folder: Path, classes: tuple[list[Path], list[Path]], has_logos: b
             if has_logos and is_positive:
                 site, corner = chance.randrange(len(SITES)), chance.choice((1, 3))
                 frames = [branded(it, site, corner) for it in frames]
-            path = folder / f"{photo.stem}.mp4"
+            path = folder / f"{is_positive}-{photo.stem}.mp4"
             videos.append(tasks.write_video(path, [(frames, is_positive)], photo.stem, photo.stem))
     return tasks.write_labels(folder / "labels.csv", videos)
 
@@ -69,7 +69,7 @@ def audit(labels: Path, model: Path) -> list[str]:
         "audit", "logos", labels, "--model", model, "--html", page, "--pictures", "--overwrite"
     )
     found = [f"{it['with_logos']} of {it['files']}" for it in report["classes"].values()]
-    shares = [f"{it['files']['accuracy']:.0%}" for it in report["experiments"].values()]
+    shares = [f"{it['frames']['accuracy']:.0%}" for it in report["experiments"].values()]
     return [*found, *shares, report["verdict"]]
 
 
@@ -83,7 +83,7 @@ def main(data: Path, work: Path) -> None:
     work.mkdir(parents=True, exist_ok=True)
     unseen = write_set(work / "unseen", (things[:24], animals[:24]), has_logos=True)
     trainings = {
-        "Only a logo tells the classes apart": ((things[24:48], things[48:72]), True),
+        "Only a logo tells the classes apart": ((things[24:42] + animals[24:42],) * 2, True),
         "The content tells, and so does a logo": ((things[24:48], animals[24:48]), True),
         "Only the content tells": ((things[24:48], animals[24:48]), False),
     }
@@ -98,7 +98,7 @@ def main(data: Path, work: Path) -> None:
             )
         rows.append([name, *audit(unseen, model)])
     found = ("Negatives with a logo found", "Positives")
-    print_table(("In training", *found, "Right", "Swapped", "Masked", "Verdict"), rows)
+    print_table(("In training", *found, "Frames right", "Swapped", "Masked", "Verdict"), rows)
     in_real_clips(media_in(data / "clips"))
 
 

@@ -64,8 +64,6 @@ class VideoPicture(Picture):
         # The scaler keeps an interlaced frame's two fields apart: ask for both, and take one.
         fields = 2 if frame.interlaced_frame else 1
         is_hdr = frame.color_trc in HDR_TRANSFERS
-        while frame.width >= 4 * width and frame.height >= 4 * height and _can_be_halved(frame):
-            frame = _halved(frame)
         scaled = _scaled(frame, (width, height * fields), "rgb48le" if is_hdr else "rgb24")
         pixels = scaled.to_ndarray()[::fields]
         if is_hdr:
