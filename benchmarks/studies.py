@@ -33,7 +33,7 @@ def compare(data: Path, work: Path, _: Path) -> None:
 
 
 def drop(data: Path, work: Path, _: Path) -> None:
-    """A model of waving, on other people; and on another room and other movements."""
+    """A model of waving, on three other people."""
     videos, model = tasks.actions(data, work), work / "waving"
     held = sorted({it.subject for it in videos})[::4]
     if not model.exists():
@@ -51,11 +51,8 @@ def drop(data: Path, work: Path, _: Path) -> None:
             "--cache",
             work / "cache",
         )
-    gestures = [it._replace(spans=[]) for it in tasks.gestures(data, work)]
-    unseen = [it for it in videos if it.subject in held]
-    for name, others in (("people", unseen), ("room", unseen + gestures)):
-        labels = tasks.write_labels(work / f"{name}.csv", others)
-        run("evaluate", labels, "--model", model, *page(work, f"drop-{name}"))
+    labels = tasks.write_labels(work / "others.csv", (it for it in videos if it.subject in held))
+    run("evaluate", labels, "--model", model, *page(work, "drop"))
 
 
 def keyframes(data: Path, work: Path, _: Path) -> None:
