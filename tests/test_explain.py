@@ -128,6 +128,12 @@ def test_wrong_calls_are_named_and_change_nothing(tmp_path):
     assert photo.read_bytes() == before and len(list(tmp_path.iterdir())) == 3
 
 
+def test_a_damaged_picture_is_explained_and_named_as_damaged(tmp_path):
+    (tmp_path / "cut.jpg").write_bytes((EXAMPLES / "portrait.jpg").read_bytes()[:-4000])
+    done = run("explain", tmp_path / "cut.jpg", "--policy", FACES)
+    assert done.returncode == 1 and "FACE_FEMALE" in done.stdout and "damaged" in done.stderr
+
+
 def test_a_file_inside_an_archive_is_explained(tmp_path):
     (tmp_path / "a.zip").write_bytes(zipped({"face.jpg": FACE_JPEG}))
     assert figleaf.explain(f"{tmp_path}/a.zip!/face.jpg", policy=FACES)["score"] > 0.6

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from figleaf.cli.console import Steps, guarded, say
+from figleaf.cli.console import UNREAD, Steps, guarded, say
 from figleaf.errors import SetupError
 from figleaf.evaluation.cells import read_time
 from figleaf.explaining.job import explain
@@ -38,4 +38,6 @@ def run_explain(path: str, out: str | None, as_json: bool, settings: dict[str, A
         )
     if out is not None:
         say(f"Wrote {out}.")
-    return 0
+    if found["damage"]:
+        say(f"figleaf: {path}: {found['damage']}")
+    return UNREAD if found["damage"] else 0

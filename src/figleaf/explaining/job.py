@@ -14,7 +14,7 @@ from figleaf.explaining.explainer import Place, explain_place, findings_of
 from figleaf.media.exposure import FORMATS, Exposure
 from figleaf.media.faults import NotMedia, Unreadable, describe
 from figleaf.policy import Policy
-from figleaf.results import FoundObject
+from figleaf.results import FoundObject, Result
 from figleaf.scanning.scanner import Scanner
 from figleaf.scanning.unpacking import item_named
 from figleaf.scanning.visual.scorer import Scorer
@@ -53,8 +53,11 @@ def explain(
             if contents.is_text:
                 raise NotMedia("it is text: a scan's passages name the words that weighed most")
             place, target = Place(time if contents.tracks else None, track, page or 0), None
-            if contents.tracks and time is None and page is None:
-                place, target = _worst(scanner, scorers, path, on_step("Scanning"))
+            result = (
+                _scan(scanner, scorers, path, on_step("Scanning")) if place.time is None else None
+            )
+            if result is not None and contents.tracks and page is None:
+                place, target = _worst(result, scorers)
             explained = explain_place(
                 scorers, file, suffix, place, target, scanner.threads, on_step("Covering")
             )
@@ -67,13 +70,14 @@ def explain(
             draft.write_bytes(
                 explained.picture(_LARGEST_SIDE, Exposure(not blur), suffix_of(Path(out)))
             )
-    where = (
-        {"page": place.page} if place.time is None else {"time": place.time, "track": place.track}
-    )
+    is_still = place.time is None
     return {
         "path": path,
         "out": out and os.fspath(out),
-        **{"time": None, "track": None, "page": None} | where,
+        "time": place.time,
+        "track": None if is_still else place.track,
+        "page": place.page if is_still else None,
+        "damage": result.reason if result and result.status == "partial" else None,
         **explained.fields(),
         "provenance": scanner.provenance.model_dump(),
     }
@@ -102,14 +106,17 @@ def _meant(scanner: Scanner, label: str | None) -> list[Scorer]:
     return owners or scorers[: len(scanner.lineup.named) or None]
 
 
-def _worst(
+def _scan(
     scanner: Scanner, scorers: list[Scorer], path: str, progress: Callable[[float], None]
-) -> tuple[Place, FoundObject | None]:
-    """The video's worst finding, or else its highest score."""
+) -> Result:
     for scorer in scanner.panel.scorers:
         scorer.flags = scorer in scorers
     with closing(item_named(path)) as item:
-        result = scanner.judge_contents(lambda: item.contents(progress), progress, scanner.threads)
+        return scanner.judge_contents(lambda: item.contents(progress), progress, scanner.threads)
+
+
+def _worst(result: Result, scorers: list[Scorer]) -> tuple[Place, FoundObject | None]:
+    """The video's worst finding, or else its highest score."""
     if not result.timeline:
         raise Unreadable(result.reason or "it has no frame", "video")
     names = [it.name for it in scorers]

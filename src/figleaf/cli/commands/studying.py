@@ -43,7 +43,7 @@ def explain(
 ) -> None:
     """Show which part of a picture gave it its score, by covering one part after another.
 
-    Exit status: 1 if the file cannot be read, 2 for a wrong call.
+    Exit status: 1 if the file cannot be read in full, 2 for a wrong call.
     """
     from figleaf.cli.explain import run_explain
 
