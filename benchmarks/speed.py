@@ -115,6 +115,12 @@ class Races:
                 script("decode_only.py", path),
             )
 
+    def length(self) -> Iterator[Race]:
+        """For the memory."""
+        for name, seconds in (("One minute", 60), ("Two hours", 7200)):
+            film = self._inputs.film("mixed", seconds)
+            yield Race(name, {"command": command("scan", film, "--policy", FACES)})
+
     def codecs(self) -> Iterator[Race]:
         for name, (path, reel, laps) in self._inputs.every_coded():
             runs = {"command": command("scan", "--json", path)}
@@ -130,10 +136,7 @@ class Races:
             files = media_in(folder := self._inputs.photos(name))
             runs = self._scans(folder, _upload)
             runs["`--precision f32`"] = command("scan", "--json", folder, "--precision=f32")
-            baseline, decoding = (
-                scaled_baseline(files[::3], len(files) / len(files[::3])),
-                script("decode_only.py", *files),
-            )
+            baseline, decoding = script("baseline.py", *files), script("decode_only.py", *files)
             yield Race(f"{count:,} JPEGs, {side:,} pixels", runs, baseline, decoding)
 
     def cold(self) -> Iterator[Race]:

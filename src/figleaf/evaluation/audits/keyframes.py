@@ -75,7 +75,7 @@ def audit_keyframes(
         "scan": {
             "k": K,
             **tally.of([it.listed for it in scenes]),
-            "scored": round(looks / frames, 4),
+            "looked_at": round(looks / frames, 4),
         },
         "lost": [it for scene in scenes for it in scene.lost()],
         "best_k": _best(peaked),

@@ -33,7 +33,7 @@ def keyframes_sheet(report: dict[str, Any]) -> Sheet:
             "In {videos:,} videos, {segments:,} segments hold {frames_in_segments:,} of the "
             "{frames:,} frames.".format_map(report),
             "A scan lists the objects on {share_of_segment_frames:.1%} of those, with K = {k}; to "
-            "find its segments, it scores {scored:.1%} of all frames.".format_map(scan),
+            "find its segments, it looks at {looked_at:.1%} of all frames.".format_map(scan),
             f"Within {report['most_share']:.0%} of the segments' frames, the best K is "
             f"{report['best_k']}.",
         ],

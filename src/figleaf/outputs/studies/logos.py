@@ -47,20 +47,21 @@ def logos_sheet(report: dict[str, Any]) -> Sheet:
                     Bar(_EXPERIMENTS[name], each[level]["accuracy"])
                     for name, each in experiments.items()
                 ],
+                mark=1,
             )
             for level in levels
         ],
     )
+    likeliest = max(max(row) for it in classes.values() for row in it["map"])
     for label, (name, it) in enumerate(classes.items()):
         shown = [
             (each["path"], each["jpeg"])
             for each in report["logos"]
             if "jpeg" in each and each["label"] == label
         ]
-        likeliest = max(map(max, it["map"]))
         sheet.plots += [
             Map(
-                f"Where {name} files have a logo (darkest: {likeliest:.0%})",
+                f"Where {name} files have a logo (full colour: {likeliest:.0%})",
                 [[round(cell / (likeliest or 1), 2) for cell in row] for row in it["map"]],
             ),
             Gallery(f"Logos of {name} files", shown[:_MOST_PICTURES]),
