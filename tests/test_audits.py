@@ -82,7 +82,9 @@ def test_a_planted_shortcut_is_caught_and_an_honest_model_passes(models, tmp_pat
     places = np.argwhere(np.array(caught["classes"]["positive"]["map"]) == 1) / 32
     assert places.mean(axis=0) == pytest.approx((21 / 160, 121 / 160), abs=0.05)
     page.goto(html.as_uri())
-    assert "Shortcut" in page.inner_text("body") and page.locator(".gallery img").count() == 6
+    assert "Shortcut" in page.inner_text("body") and page.locator(".gallery img").count() == len(
+        caught["logos"]
+    )
     assert "jpeg" not in passed["logos"][0]
 
 
