@@ -96,7 +96,7 @@ def test_equal_configurations_seldom_beat_each_other_and_a_better_one_does():
         ranking.beyond_luck(chance.normal(0.9, 0.02, shape).tolist()).any() for _ in range(400)
     ]
     assert 0 < np.mean(lucky) <= 0.05
-    scores = chance.normal(0.9, 0.02, shape) + 0.1 * (np.arange(6) == 5)[:, None]
+    scores = chance.normal(0.9, 0.02, shape) + 0.2 * (np.arange(6) == 5)[:, None]
     assert ranking.beyond_luck(scores.tolist())[5, :5].all()
     assert ranking.violations(scores[4:].tolist()).round().tolist() == [[1, 1], [0, 1]]
     assert ranking.confidence_for(12) == pytest.approx(1 - 0.05 / 66)

@@ -31,8 +31,8 @@ class Stretch(NamedTuple):
     focus: Focus
     threads: int = 0
     """How many like it may be read at once, on any threads; 0 if it must end before the next."""
-    heeds_focus: bool = True
-    """If not, its frames are the same however far ahead they are decoded."""
+    may_run_ahead: bool = False
+    """Whether its frames are the same however far ahead they are decoded."""
 
 
 class Track(Protocol):

@@ -78,8 +78,8 @@ class OpenVinoNetwork:
         try:
             has_room = sum(it.fixed_shapes for it in self._engines) < _MOST_FIXED
             request = engine.request(pixels.shape[:2], has_room)
-            given = {0: ov.Tensor(pixels[np.newaxis], shared_memory=True)}  # its quickest way in
-            tensors = list(request.infer(given, share_outputs=True).to_tuple())
+            given = {0: pixels[np.newaxis]}  # for a list, it would first count its inputs
+            tensors = list(request.infer(given, share_inputs=True, share_outputs=True).to_tuple())
             peaks = sigmoid(self._logits(tensors).max(axis=1))
             if not (peaks >= thresholds).any():
                 return Output(peaks, None)

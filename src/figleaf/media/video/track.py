@@ -64,8 +64,9 @@ class VideoTrack:
                 frames = keep_on_ticks(self._shown(piece, decoder, display, demuxer), schedule)
                 shared = piece.is_detached and not is_alone
                 threads = max(1, _PIXELS_AT_ONCE // pixels) if shared else 0
-                heeds_focus = sampling.stride > 1 and not demuxer.has_shuffled_times
-                yield Stretch(frames, decoder.focus, threads, heeds_focus)
+                # It heeds no focus and conceals damage, where HEVC shows what a buffer last held.
+                may_run_ahead = demuxer.has_shuffled_times and codec.name == "mpeg4"
+                yield Stretch(frames, decoder.focus, threads, may_run_ahead)
             self.end = demuxer.check_ending()
             self.duration = max(self.end, demuxer.playing_time())
 

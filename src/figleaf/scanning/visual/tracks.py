@@ -75,14 +75,14 @@ def _watch(
         ThreadPoolExecutor(threads) as pool,
     ):
         try:
-            for frames, focus, most_at_once, heeds_focus in stretches:
+            for frames, focus, most_at_once, may_run_ahead in stretches:
                 if min(most_at_once, threads) > 1:
                     # Where memory allows, one more waits for the next thread that comes free.
                     collect(leaving=threads if most_at_once > threads else most_at_once - 1)
                     pending.append(pool.submit(watch, frames, focus))
                 else:
-                    is_alone = heeds_focus or threads == 1
-                    latest = watch(frames if is_alone else _decoded_ahead(frames, pool), focus)
+                    is_shared = may_run_ahead and threads > 1
+                    latest = watch(_decoded_ahead(frames, pool) if is_shared else frames, focus)
                     collect(leaving=0)
                     join(latest)
             collect(leaving=0)
