@@ -111,6 +111,8 @@ def test_text_models_are_evaluated_and_refuse_their_own_rows(baking_model, tmp_p
         report["worst_errors"]["misses"][0]["path"].endswith("line 5")
         and len(report["not_judged"]) == 1
     )
+    drop = figleaf.evaluate(table, model=baking_model)["drop"]
+    assert drop["measured_on"] == "cross-validation" and drop["figures"]["recall"]["drop"] > 0.4
     shouted = write_table(tmp_path / "b.csv", [(text.upper(), label) for text, label in labelled()])
     assert "trained on all" in run("evaluate", shouted, "--model", baking_model).stderr
     assert (

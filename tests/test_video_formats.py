@@ -86,9 +86,11 @@ def test_pixels_that_are_not_square(scan, tmp_path):
     )
 
 
-def test_frames_too_large_to_hold_keep_their_boxes(scan, tmp_path):
+@pytest.mark.parametrize("layout", ["yuv420p", "yuv420p10le", "yuv422p"])
+def test_frames_too_large_to_hold_keep_their_boxes(scan, tmp_path, layout):
     large = np.asarray(Image.fromarray(FACE).resize((3200, 1920)))
-    assert_upright(scan(write_video(tmp_path / "a.mp4", [large] * 3)), scan, scale=10)
+    video = write_video(tmp_path / "a.mp4", [large] * 3, pix_fmt=layout)
+    assert_upright(scan(video), scan, scale=10)
 
 
 def test_a_frame_that_stays_on_screen_counts_for_its_whole_time(scanners, tmp_path):
