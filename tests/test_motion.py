@@ -83,7 +83,7 @@ def test_scan_watch_and_evaluate_agree_at_any_number_of_threads(model, tmp_path)
     (labels := tmp_path / "labels.csv").write_text("path,label,start,end\na.mp4,1,9,16")
     report = figleaf.evaluate(labels, model=model)
     own = json.loads((model / "model.json").read_text())["training"]["table"][
-        "Fusion: random forest"
+        "Fusion: Random forest"
     ]
     assert report["frames"]["accuracy"] > 0.95
     assert report["drop"]["figures"]["accuracy"]["own"] == own["accuracy"]
