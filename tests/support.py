@@ -25,6 +25,7 @@ _FAST = {
     "libx264": {"preset": "veryfast", "crf": "20"},
     "libx265": {"preset": "ultrafast", "crf": "20", "x265-params": "log-level=none"},
     "libvpx-vp9": {"deadline": "realtime", "cpu-used": "8"},
+    "libsvtav1": {"preset": "10"},
 }
 
 
@@ -42,9 +43,9 @@ def add_video(container, frames, codec="libx264", rate=24, options=None, **setti
     height, width = frames[0].shape[:2]
     options = {**_FAST.get(codec, {}), "g": str(rate), **(options or {})}
     stream = container.add_stream(codec, rate, options, width=width, height=height)
-    stream.thread_count = 1  # the same bytes on every machine
+    stream.codec_context.thread_count = 1  # the same bytes on every machine
     if codec not in ("libx264", "libx265"):
-        stream.bit_rate = 1_000_000
+        stream.codec_context.bit_rate = 1_000_000
     for name, value in settings.items():
         setattr(stream.codec_context, name, value)
     return stream

@@ -43,6 +43,7 @@ def assert_upright(result, scan, scale=1):
         ("a.h264", "libx264", {}),
         ("a.mov", "libx265", {"g": "22"}),
         ("a.webm", "libvpx-vp9", {}),
+        ("a.mkv", "libsvtav1", {"g": "23"}),
         ("a.avi", "mpeg4", {"bf": "2"}),
         ("a.mp4", "mpeg4", {"bf": "2"}),
         ("a.mpg", "mpeg2video", {"bf": "2"}),

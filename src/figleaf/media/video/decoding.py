@@ -42,6 +42,12 @@ def twin_of(codec: VideoCodecContext) -> VideoCodecContext:
     return twin
 
 
+def _cut(packet: "VideoPacket", size: int) -> "VideoPacket":
+    part: VideoPacket = av.Packet(memoryview(packet)[:size].tobytes())
+    part.pts, part.dts = packet.pts, packet.dts
+    return part
+
+
 class Decoder:
     def __init__(self, codec: VideoCodecContext, demuxer: Demuxer, progress: Progress) -> None:
         self.codec, self._demuxer, self._progress = codec, demuxer, progress
@@ -97,7 +103,12 @@ class Decoder:
             time = timed.time
             self._progress(timed.share)
             self.damage.note_packet(timed, wanted)
-            if skipping == wanted:
+            if not wanted and timed.spare_from is not None:
+                if timed.spare_from:
+                    yield from self._send(_cut(timed.packet, timed.spare_from), time)
+                continue
+            # dav1d would keep to whatever this was when it opened.
+            if skipping == wanted and not self._demuxer.spares:
                 skipping = not wanted
                 self.codec.skip_frame = "NONREF" if skipping else "DEFAULT"
             yield from self._send(timed.packet, time)

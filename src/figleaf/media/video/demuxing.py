@@ -12,6 +12,7 @@ from av.video.stream import VideoStream
 from figleaf.media.contents import Losses
 from figleaf.media.faults import describe
 from figleaf.media.sampling import SLACK
+from figleaf.media.video.av1 import SpareFrames
 from figleaf.media.video.clock import Clock
 from figleaf.media.video.containers import VideoPacket
 from figleaf.media.video.framing import Bytes, lacks_bytes
@@ -32,6 +33,8 @@ class TimedPacket:
     """How far into the file it lies."""
     lost_since: float | None
     """The time from which data just before this packet is absent."""
+    spare_from: int | None
+    """In AV1, the byte at which a frame begins that no other refers to."""
 
     @property
     def is_placeholder(self) -> bool:
@@ -64,6 +67,7 @@ class Demuxer:
         self._bytes = ByteLedger(self.format, self._file, known_ids, losses)
         self._ledger = AviLedger(stream.index_entries) if self.format == "avi" else self._bytes
         self._can_seek = self.format in ("mov", "matroska")
+        self.spares = SpareFrames() if stream.codec_context.name == "libdav1d" else None
 
     @property
     def end(self) -> float:
@@ -98,7 +102,8 @@ class Demuxer:
                     time, lost_since = self.clock.stamp(video, lost_seconds)
                     if packet.size:  # an empty one repeats a frame, and would flush the decoder
                         share = self._furthest_byte / self._file.size
-                        yield TimedPacket(video, time, share, lost_since)
+                        spare = self.spares.start_in(memoryview(video)) if self.spares else None
+                        yield TimedPacket(video, time, share, lost_since, spare)
                 elif on_other is not None:
                     on_other(packet)
         except (av.FFmpegError, OSError) as error:

@@ -33,7 +33,7 @@ def on_grid(packets: Iterable[TimedPacket], grid: Grid, sampling: Sampling) -> I
 
     def choose(timed: TimedPacket) -> Choice:
         time = timed.time
-        is_anchor = time > anchors[1]
+        is_anchor = time > anchors[1] and timed.spare_from is None
         if is_anchor:
             anchors[:] = anchors[1], time
         after = bisect.bisect_right(times, time)
@@ -42,7 +42,8 @@ def on_grid(packets: Iterable[TimedPacket], grid: Grid, sampling: Sampling) -> I
         if not (ticks := grid.ticks(time, times[after])):
             return timed, Need.NONE
         reach = _STAND_IN_SECONDS + times[after] - time
-        has_stand_in = not is_anchor and anchors[1] - anchors[0] <= reach
+        span = anchors[1] - anchors[0] if timed.spare_from is None else times[after] - anchors[1]
+        has_stand_in = not is_anchor and span <= reach
         if has_stand_in and not sampling.has_stop(ticks):
             return timed, Need.IF_SHARP
         return timed, Need.ALWAYS
