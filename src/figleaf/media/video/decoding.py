@@ -4,6 +4,7 @@ import heapq
 import math
 from collections import deque
 from collections.abc import Iterable, Iterator
+from typing import cast
 
 import av
 from av.video.codeccontext import VideoCodecContext
@@ -43,7 +44,7 @@ def twin_of(codec: VideoCodecContext) -> VideoCodecContext:
 
 
 def _cut(packet: "VideoPacket", size: int) -> "VideoPacket":
-    part: VideoPacket = av.Packet(memoryview(packet)[:size].tobytes())
+    part = cast("VideoPacket", av.Packet(memoryview(packet)[:size].tobytes()))
     part.pts, part.dts = packet.pts, packet.dts
     return part
 
