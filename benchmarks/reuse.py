@@ -4,6 +4,7 @@ python benchmarks/reuse.py FOLDER...
 """
 
 import sys
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from common import media_in, print_table
 import figleaf
 from figleaf.scanning.unpacking import item_named
 from figleaf.scanning.visual.collecting import collect
-from figleaf.scanning.visual.looking import CLEARLY_BELOW
+from figleaf.scanning.visual.looking import CLEARLY_BELOW, most_put_off
 from figleaf.scanning.visual.novelty import shows_nothing_new
 
 STRIDES = {"standard": 4, "thorough": 1}
@@ -32,17 +33,18 @@ def main(folders: list[Path]) -> None:
     for clip in (it for folder in folders for it in media_in(folder)):
         looks = collect(item_named(str(clip)).contents().tracks[0], 12, look, threads=2)[1]
         for effort, stride in STRIDES.items():
-            stops = looks[::stride]
-            for before, now, after in zip(stops, stops[1:], stops[2:], strict=False):
+            stops, step = looks[::stride], most_put_off(stride) + 1
+            for first, offset in product(range(len(stops) - step), range(1, step)):
+                before, now, after = stops[first], stops[first + offset], stops[first + step]
                 is_quiet = np.maximum(before[0], after[0]) < CLEARLY_BELOW * threshold
                 is_passed = is_quiet & shows_nothing_new(before[1], now[1], after[1])
                 hits = now[0] >= threshold
                 totals[effort] += len(hits), is_passed.sum(), hits.sum(), (hits & is_passed).sum()
     rows = [
-        (effort, f"{it[1] / it[0]:.0%}", int(it[2]), int(it[3])) for effort, it in totals.items()
+        (effort, f"{it[1] / it[0]:.0%}", f"{it[3] / it[2]:.2%}") for effort, it in totals.items()
     ]
     print_table(
-        ("Effort", "Looks that could be passed over", "Hits", "Hits among those looks"), rows
+        ("Effort", "Looks that could be passed over", "Share of the hits among them"), rows
     )
 
 

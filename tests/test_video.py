@@ -86,7 +86,7 @@ def test_a_short_break_is_bridged_and_a_long_one_is_not(scan, tmp_path):
     assert spans(result.segments) == near((0, 4.75), (6.25, 8.25))
 
 
-@pytest.mark.parametrize("start", np.arange(0, 8, 3) / 12 + 3)
+@pytest.mark.parametrize("start", np.arange(0, 8, 2) / 12 + 3)
 @pytest.mark.parametrize(("effort", "frames"), [("standard", 4), ("thorough", 1)])
 def test_a_small_new_object_is_seen_at_every_stop_of_an_unchanged_picture(
     scanners, tmp_path, start, effort, frames
@@ -110,9 +110,9 @@ def test_a_small_new_object_is_seen_at_every_stop_of_an_unchanged_picture(
 
 @pytest.mark.parametrize(
     ("fps", "effort", "looks"),
-    [(None, "standard", 30), (None, "thorough", 120), ("all", None, 240)],
+    [(None, "standard", 30), (None, "thorough", 80), ("all", None, 240)],
 )
-def test_an_unchanged_picture_is_scored_at_every_other_stop(
+def test_an_unchanged_picture_is_scored_again_and_again(
     tmp_path, monkeypatch, fps, effort, looks
 ):
     scanner, runs = figleaf.Scanner(FACES, effort, fps=fps), []

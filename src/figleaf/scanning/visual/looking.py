@@ -18,6 +18,11 @@ CLEARLY_BELOW = 0.3  # of the threshold
 _CLEARLY_ABOVE = 0.3  # in strength
 
 
+def most_put_off(stride: int) -> int:
+    """How many stops in a row may go without the model."""
+    return 2 if stride == 1 else 1
+
+
 @dataclass
 class _Stop:
     frame: Frame
@@ -33,34 +38,42 @@ class Looking:
         self._judge, self._sampling, self._record = judge, sampling, LookRecord(judge)
         self._coming: deque[_Stop] = deque()
         self._recent: deque[str] = deque(maxlen=_STOPS_IN_FOCUS)
-        self._put_off: list[Frame] = []  # a stop, and the frames up to the next
-        self._may_put_off = False
+        self._put_off: list[list[Frame]] = []  # each a stop, and the frames up to the next
+        self._room = 0  # for more of them
         self.is_sharp = True
 
     def add(self, frame: Frame) -> None:
         if self._coming and not (frame.at_edge or self._sampling.has_stop(frame.ticks)):
-            (self._put_off or self._coming[-1].between).append(frame)
-        elif self._may_put_off and not frame.at_edge and self._is_brief(frame):
-            self._put_off, self._may_put_off = [frame], False
+            (self._put_off[-1] if self._put_off else self._coming[-1].between).append(frame)
+        elif self._room and not frame.at_edge and self._is_brief(frame):
+            self._put_off.append([frame])
+            self._room -= 1
         else:
             look = self._judge.look(frame.picture)
-            if self._put_off:
-                (stop, *between), self._put_off = self._put_off, []
-                self._reach(_Stop(stop, self._look_between(stop, look), between))
+            self._catch_up(look)
             self._reach(_Stop(frame, look))
-            self._may_put_off = self._is_brief(frame) and set(self._recent) == {"below"}
+            is_quiet = self._is_brief(frame) and set(self._recent) == {"below"}
+            self._room = most_put_off(self._sampling.stride) if is_quiet else 0
 
     def _is_brief(self, frame: Frame) -> bool:
         """At any rate but the usual one, a caller has asked for those very looks."""
         return self._sampling.rate == FULL_RATE and len(frame.ticks) <= self._sampling.stride
 
-    def _look_between(self, frame: Frame, after: Look) -> Look:
-        """Two quiet looks stand for the stop between them, unless it shows something new. They are
+    def _catch_up(self, after: Look) -> None:
+        """Two quiet looks stand for a stop between them, unless it shows something new. They are
         less than a second apart, so no scene of that length depends on this."""
-        before, views = self._coming[-1].look, self._judge.views(frame.picture)
-        if _side(after) == "below" and shows_nothing_new(before.views, views, after.views):
-            return max(before, after, key=lambda it: it.score)
-        return self._judge.look(frame.picture, views)
+        if not self._put_off:
+            return
+        before = self._coming[-1].look
+        for frame, *between in self._put_off:
+            views = self._judge.views(frame.picture)
+            is_quiet = _side(before) == _side(after) == "below"
+            if is_quiet and shows_nothing_new(before.views, views, after.views):
+                look = max(before, after, key=lambda it: it.score)
+            else:
+                look = before = self._judge.look(frame.picture, views)
+            self._reach(_Stop(frame, look, between))
+        self._put_off = []
 
     def _reach(self, stop: _Stop) -> None:
         self._coming.append(stop)
