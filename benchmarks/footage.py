@@ -57,9 +57,7 @@ def encode(
     name, usual = CODECS[codec]
     with av.open(out, "w") as container:
         stream = container.add_stream(name, RATE, usual | options, width=size[0], height=size[1])
-        stream.codec_context.thread_type = (
-            "FRAME"  # or each frame is cut into slices
-        )
+        stream.codec_context.thread_type = "FRAME"  # or each frame is cut into slices
         for picture in pictures:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
         container.mux(stream.encode())

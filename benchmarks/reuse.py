@@ -43,9 +43,7 @@ def main(folders: list[Path]) -> None:
     rows = [
         (effort, f"{it[1] / it[0]:.0%}", f"{it[3] / it[2]:.2%}") for effort, it in totals.items()
     ]
-    print_table(
-        ("Effort", "Looks that could be passed over", "Share of the hits among them"), rows
-    )
+    print_table(("Effort", "Looks that could be passed over", "Share of the hits among them"), rows)
 
 
 if __name__ == "__main__":
