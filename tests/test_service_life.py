@@ -5,6 +5,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import httpx
 import openai
 import pytest
 from service_support import COFFEE_JPEG, PORTRAIT_JPEG, eventually, image_part, serving
@@ -109,6 +110,26 @@ def test_a_full_queue_answers_429_and_loses_nobody_who_got_in(tmp_path):
     refused = [it for it in answers if it.status_code == 429]
     assert len(refused) in (5, 6) and all(it.headers["Retry-After"] for it in refused)
     assert all(it.json()["results"][0]["flagged"] for it in answers if it not in refused)
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        ("/v1/scan", {"content": COFFEE_JPEG}),
+        ("/v1/moderations", {"json": {"input": [image_part(COFFEE_JPEG)] * 2}}),
+    ],
+)
+def test_callers_that_give_up_leave_the_queue(tmp_path, path, body):
+    with serving(tmp_path, *SMALL, "--queue", 3) as service:
+        for worker in service.workers():
+            worker.suspend()
+        for _ in range(6):
+            with pytest.raises(httpx.ReadTimeout):
+                service.post(path, **body, timeout=httpx.Timeout(60, read=0.3))
+            eventually(lambda: 'waiting{queue="images"} 0' in service.get("/metrics").text, 20)
+        for worker in service.workers():
+            worker.resume()
+        assert service.scan("a.jpg", PORTRAIT_JPEG)["flagged"]
 
 
 def test_sigterm_to_every_process_lets_running_requests_finish(long_video, tmp_path):

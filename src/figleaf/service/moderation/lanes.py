@@ -19,20 +19,25 @@ class Lane:
     def __init__(self, name: str, workers: list[Worker], places: int, batch: int = 1) -> None:
         """A worker takes up to `batch` orders that wait, and never waits for more."""
         self.name, self.workers, self._places, self._batch = name, workers, places, batch
-        self._queue: SimpleQueue[_Ticket] = SimpleQueue()
+        self._queue: SimpleQueue[Future[Answer]] = SimpleQueue()
+        self._orders: dict[Future[Answer], Order] = {}  # apart, so that one can be withdrawn
         for worker in workers:
             threading.Thread(target=self._serve, args=[worker], daemon=True).start()
 
     def waiting(self) -> int:
-        return self._queue.qsize()
+        return len(self._orders)
 
     async def ask(self, order: Order) -> Answer:
         """Raises `Refusal`, `Lost` or `SetupError`."""
         if self.waiting() >= self._places:
             raise busy(self.name)
         answer: Future[Answer] = Future()
-        self._queue.put((order, answer))
-        return await asyncio.wrap_future(answer)
+        self._orders[answer] = order
+        self._queue.put(answer)
+        try:
+            return await asyncio.wrap_future(answer)
+        finally:
+            self._orders.pop(answer, None)
 
     def _serve(self, worker: Worker) -> None:
         while True:
@@ -40,7 +45,8 @@ class Lane:
             with suppress(Empty):
                 while len(taken) < self._batch:
                     taken.append(self._queue.get_nowait())
-            if tickets := [it for it in taken if it[1].set_running_or_notify_cancel()]:
+            wanted = [(order, it) for it in taken if (order := self._orders.pop(it, None))]
+            if tickets := [it for it in wanted if it[1].set_running_or_notify_cancel()]:
                 self._hand_over(worker, tickets)
 
     def _hand_over(self, worker: Worker, tickets: list[_Ticket]) -> None:

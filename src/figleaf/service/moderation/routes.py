@@ -22,7 +22,7 @@ from figleaf.service.moderation.openai_format import moderate
 from figleaf.service.moderation.orders import FileOrder
 from figleaf.service.moderation.refusals import Refusal, invalid
 from figleaf.service.moderation.setup import HELD_BYTES, UPLOAD_BYTES, Setup
-from figleaf.service.moderation.uploads import Allowance, Body, Upload
+from figleaf.service.moderation.uploads import Allowance, Body, Upload, unless_left
 from figleaf.version import __version__
 
 _STATIC = Path(__file__).with_name("static")
@@ -72,7 +72,8 @@ async def moderations(request: Request) -> Response:
     """OpenAI's format. Only `sexual` is assessed, and what cannot be judged is an error."""
     with closing(Body(request, request.app.state.allowance)) as body:
         options = {name: request.query_params.get(name, "") for name in ("policy", "effort")}
-        return _json(await moderate(await body.json(), options, _service(request).office))
+        judging = moderate(await body.json(), options, _service(request).office)
+        return _json(await unless_left(request, judging))
 
 
 @router.post("/v1/scan", **document.SCAN)
@@ -86,7 +87,7 @@ async def scan(request: Request) -> Response:
             options = await receive(body, upload, UPLOAD_BYTES, " Send it to /v1/jobs.")
             choice = office.choose(options.get("policy"), options.get("effort"))
             order = FileOrder(choice, upload.source(), upload.name or "upload")
-            verdict = await office.judge_file(order, upload.head)
+            verdict = await unless_left(request, office.judge_file(order, upload.head))
     return Response(verdict.json, media_type="application/json")
 
 
@@ -99,7 +100,8 @@ async def _scan_text(body: Body, office: Office) -> str:
     choice = office.choose(
         asked.policy or options.get("policy"), asked.effort or options.get("effort")
     )
-    return (await office.judge_texts(choice, [asked.text], is_whole=True))[0].json
+    judging = office.judge_texts(choice, [asked.text], is_whole=True)
+    return (await unless_left(body.request, judging))[0].json
 
 
 @router.post("/v1/jobs", **document.SUBMIT)

@@ -4,10 +4,10 @@ import asyncio
 import json
 import os
 import tempfile
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeVar
 
 from starlette.requests import ClientDisconnect, Request
 
@@ -17,6 +17,8 @@ from figleaf.settings import SIGNATURE_BYTES
 
 PREFIX = "figleaf-upload-"
 _MEMORY_BYTES = 1 << 20
+
+Answer = TypeVar("Answer")
 
 
 class Allowance:
@@ -70,6 +72,24 @@ async def _next_chunk(stream: AsyncIterator[bytes]) -> bytes:
         raise Refusal(408, "timeout", f"No data came for {SILENCE_SECONDS} s.") from None
     except ClientDisconnect:
         raise Refusal(400, "disconnected", "The body was cut short.") from None
+
+
+async def unless_left(request: Request, judging: Coroutine[Any, Any, Answer]) -> Answer:
+    """Once the body is read. Callers that gave up must not hold up those who still wait."""
+
+    async def leaves() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+
+    answer, leaving = asyncio.create_task(judging), asyncio.create_task(leaves())
+    try:
+        await asyncio.wait((answer, leaving), return_when=asyncio.FIRST_COMPLETED)
+        if not answer.done():
+            raise Refusal(400, "disconnected", "The caller has left.")
+        return answer.result()
+    finally:
+        answer.cancel()
+        leaving.cancel()
 
 
 class Upload:
