@@ -141,7 +141,7 @@ def test_tiny_pictures_are_judged(scan, size):
     assert scan(saved(PORTRAIT.resize(size), "PNG")).flagged is False
 
 
-@pytest.mark.parametrize("format", ["JPEG", "PNG", "GIF"])
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "GIF", "TIFF", "PPM"])
 def test_what_is_left_of_a_truncated_image_is_judged_and_never_clean(scan, format):
     face, cup = (saved(image, format) for image in (PORTRAIT, Image.fromarray(CUP)))
     results = [scan(data[: len(data) * 3 // 4]) for data in (face, cup)]

@@ -15,7 +15,7 @@ from figleaf.media.contents import Contents, Losses, Progress
 from figleaf.media.faults import Unreadable, describe, refuse_over
 from figleaf.media.image.animation import Animation, refuse_animation
 from figleaf.media.image.jpeg import decode_jpeg
-from figleaf.media.image.still import Still
+from figleaf.media.image.still import Still, orientation_of
 from figleaf.media.picture import Picture
 
 # A list, since Pillow also knows formats that it would hand to other programs.
@@ -157,7 +157,10 @@ def _decode(image: ImageFile.ImageFile, file: BinaryIO, losses: Losses) -> Still
 
 def load_leniently(image: ImageFile.ImageFile, losses: Losses) -> Image.Image:
     """Decodes, keeping the rows that come before any damage."""
-    row_by_row = image.format in (*_COMMON, "MPO", "TIFF")
+    is_sideways = image.format == "TIFF" and orientation_of(image) >= 5  # its canvas differs
+    row_by_row = image.format in (*_COMMON, "MPO", "TIFF") and not is_sideways
+    if row_by_row:  # when a file ends early, Pillow throws away only a canvas of its own making
+        ImageFile.ImageFile.load_prepare(image)
     try:
         image.load()
     except (OSError, SyntaxError, ValueError) as error:

@@ -33,7 +33,7 @@ class Still(Picture):
         decode_again: Callable[[float], Image.Image] | None = None,
     ) -> None:
         """A reduced `image` comes with its full size and a way to decode it at a larger scale."""
-        orientation = _orientation(image)
+        orientation = orientation_of(image)
         width, height = full_size or image.size
         self.width, self.height = (height, width) if orientation >= 5 else (width, height)
         self._turn = _TURNS.get(orientation)
@@ -63,7 +63,7 @@ def still_from_array(array: Pixels) -> Still:
     return Still(Image.fromarray(array))
 
 
-def _orientation(image: Image.Image) -> int:
+def orientation_of(image: Image.Image) -> int:
     try:
         orientation = image.getexif().get(_ORIENTATION)
     except Exception:  # broken metadata is common, and viewers show the picture all the same
