@@ -87,6 +87,7 @@ def _open(address: Address, stack: ExitStack) -> InputContainer:
         container_options=settings,
         options={"max_pixels": str(faults.MAX_FRAME_PIXELS)},
         timeout=TIMEOUT_SECONDS if is_remote else None,
+        metadata_errors="replace",
     )
 
 

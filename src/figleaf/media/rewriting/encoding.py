@@ -34,10 +34,10 @@ class Encoder:
     ) -> None:
         source = playback.stream
         self._out, self._playback, self._scaler = out, playback, VideoReformatter()
-        self._tick = source.time_base or Fraction(1, 90_000)
+        self._tick = Fraction(source.time_base or Fraction(1, 90_000))
         rate = source.guessed_rate or source.average_rate or Fraction(25)
         if out.format.name == "avi":  # which has a slot for every tick
-            self._tick = 1 / rate
+            self._tick = 1 / Fraction(rate)
         self._lengths: dict[int, int] = {}
         self._latest = -1
         is_deep = max(component.bits for component in first.format.components) > 8

@@ -57,7 +57,9 @@ def rewrite_video(
             playbacks = [play(0)]
             playbacks += map(play, range(1, len(moving_tracks(playbacks[0].container))))
             form = VIDEO_FORMATS[suffix_of(path)]
-            out = stack.enter_context(av.open(str(path.absolute()), "w", form))
+            out = stack.enter_context(
+                av.open(str(path.absolute()), "w", form, metadata_errors="replace")
+            )
             return _Rewriting(playbacks, out, edits, source).run(quality, progress)
     except av.FFmpegError as error:
         raise Unwritable(describe(error)) from error

@@ -30,7 +30,7 @@ class Companions:
             packet.pts = self._next.get(index) if packet.dts is None else packet.dts
         if packet.pts is not None:
             self._next[index] = packet.pts + (packet.duration or 1)
-        if not isinstance(packet.stream, av.AudioStream):
+        if packet.stream.type != "audio":
             self._leaps[index] = len(self._clock.offsets) - 1
         elif packet.pts is not None and not packet.is_discard:
             time = float(packet.pts * packet.time_base)

@@ -26,6 +26,7 @@ def open_container(file: BinaryIO, container_format: str | None) -> InputContain
         format=container_format,
         container_options={"protocol_whitelist": "none", "format_whitelist": FORMATS},
         options={"max_pixels": str(faults.MAX_FRAME_PIXELS)},
+        metadata_errors="replace",
     )
 
 

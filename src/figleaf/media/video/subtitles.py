@@ -63,7 +63,7 @@ def _cues(
             heartbeat()
             if packet.stream_index not in tracks or not packet.size:
                 continue
-            if container.streams[packet.stream_index].codec_context is None:
+            if packet.stream.codec_context is None:
                 losses.add(f"there is no decoder for subtitle track {tracks[packet.stream_index]}")
                 continue
             tick = float(packet.time_base or 0)
