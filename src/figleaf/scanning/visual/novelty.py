@@ -6,7 +6,7 @@ import numpy as np
 from figleaf.media.views import View
 
 _SIDE = 64
-_TOLERANCE = 12  # levels
+_TOLERANCE = np.full(4, 12.0)  # levels in each channel, as OpenCV takes a scalar
 # Half of this square must be new: a twentieth of the picture across, and less than a model can see.
 _SQUARE = (5, 5)
 _SAME_AREA = 0.02
@@ -27,9 +27,13 @@ def _is_explained(view: View, *neighbours: View) -> bool:
     own, *others = (
         cv2.resize(it.pixels, size, interpolation=cv2.INTER_AREA) for it in (view, *neighbours)
     )
-    is_new = np.ones(own.shape[:2], bool)
-    for other in others:
-        darker = cv2.subtract(cv2.erode(other, _NEARBY), own)
-        lighter = cv2.subtract(own, cv2.dilate(other, _NEARBY))
-        is_new &= np.maximum(darker, lighter).max(axis=2) > _TOLERANCE
+    known = (
+        cv2.inRange(
+            own,
+            cv2.subtract(cv2.erode(other, _NEARBY), _TOLERANCE),
+            cv2.add(cv2.dilate(other, _NEARBY), _TOLERANCE),
+        )
+        for other in others
+    )
+    is_new = cv2.bitwise_or(*known) == 0
     return bool(cv2.blur(is_new.astype(np.float32), _SQUARE).max() < 0.5)
