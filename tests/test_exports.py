@@ -49,6 +49,22 @@ def test_skip_lists_are_padded_merged_and_obey_decisions(server, exhibit_case, t
     assert cuts(out / "two.edl") == near((0, 12, 0))
 
 
+@pytest.mark.parametrize(
+    ("name", "options", "start"),
+    [
+        ("a.HTML", [], "<!doctype html"),
+        ("a.csv", [], "rank,path"),
+        ("a.txt", [], '{"path"'),
+        ("a.csv", ["--format", "labels"], "path,label"),
+    ],
+)
+def test_the_name_gives_the_format_unless_one_is_named(
+    exhibit_case, tmp_path, name, options, start
+):
+    assert run("export", exhibit_case, "--out", tmp_path / name, *options).returncode == 0
+    assert (tmp_path / name).read_text("utf-8-sig").lower().startswith(start)
+
+
 def test_vtt_is_read_by_ffmpeg(exhibit_case, tmp_path):
     run("export", exhibit_case, "--format", "vtt", "--out", tmp_path, "--pad", 0)
     with av.open(str(tmp_path / "two.vtt")) as cues:

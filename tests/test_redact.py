@@ -287,6 +287,7 @@ def test_no_file_is_replaced_unasked_and_the_input_never(tmp_path):
         b"mine",
         4,
     )
+    assert "is a folder" in run("redact", tmp_path, tmp_path / "copies").stderr
     assert run("redact", source, other, "--overwrite").returncode == 0 and Image.open(other)
 
 

@@ -118,7 +118,7 @@ def test_a_malformed_row_is_named_and_the_others_go_on(tmp_path, bad, cause):
     [
         (table(), ["--column", "body"], "no column 'body'; the columns are 'id', 'text'"),
         (table(), ["--id-column", "key"], "no column 'key'"),
-        (lines_of_json("body"), [], "no column 'text'; the columns are 'id', 'body'"),
+        (lines_of_json("body"), [], "no column 'text'; the columns are 'id', 'body'. Name one"),
         (table(header=("text", "text")), [], "2 columns are named 'text'"),
         ('[{"text": "a"}]', [], "one JSON document"),
         ("PK\x03\x04", [], "not text"),

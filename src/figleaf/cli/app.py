@@ -33,15 +33,15 @@ def main(
     """Find sexually explicit content, locate it and rank it by severity, on your own machine."""
 
 
-_COMMANDS: tuple[Callable[..., None], ...] = (
-    *(judging.scan, judging.watch, judging.text, judging.serve),
-    *(acting.status, acting.review, acting.export, acting.redact),
-    *(modelling.evaluate, modelling.calibrate, modelling.convert),
-    *(studying.explain, studying.compare),
-)
-for command in _COMMANDS:
-    app.command()(command)
-for command in (modelling.image, modelling.temporal, modelling.motion, modelling.text):
-    train.command()(command)
-for command in (auditing.logos, auditing.keyframes, auditing.shots):
-    audit.command()(command)
+def _add(group: typer.Typer, *commands: Callable[..., None]) -> None:
+    for command in commands:
+        # Left to itself, the list of commands cuts each summary off at the margin.
+        group.command(short_help=(command.__doc__ or "").split("\n")[0])(command)
+
+
+_add(app, judging.scan, judging.watch, judging.text, judging.serve)
+_add(app, acting.status, acting.review, acting.export, acting.redact)
+_add(app, modelling.evaluate, modelling.calibrate, modelling.convert)
+_add(app, studying.explain, studying.compare)
+_add(train, modelling.image, modelling.temporal, modelling.motion, modelling.text)
+_add(audit, auditing.logos, auditing.keyframes, auditing.shots)

@@ -13,6 +13,7 @@ from figleaf.cases.store.filters import Filter
 from figleaf.cases.store.reader import Case
 from figleaf.cli.cases import unfinished
 from figleaf.cli.console import UNREAD, say
+from figleaf.disk import suffix_of
 from figleaf.errors import PreviewError, SetupError
 from figleaf.outputs.destination import writing
 from figleaf.outputs.jsonl import json_line
@@ -23,6 +24,11 @@ from figleaf.results import Listed
 from figleaf.settings import Format
 
 _REPORT_SIDE = 240
+_BY_SUFFIX = {"html": Format.HTML, "htm": Format.HTML, "csv": Format.CSV}
+
+
+def format_for(out: str | None) -> Format:
+    return _BY_SUFFIX.get(suffix_of(out or ""), Format.JSONL)
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """`figleaf text`."""
 
 from figleaf.cli.console import MOST_MESSAGES, WRONG_CALL, conclude, say, table_console
-from figleaf.errors import SetupError
+from figleaf.errors import NoSuchColumn, SetupError
 from figleaf.models.lineup import Lineup
 from figleaf.outputs.jsonl import RowLines
 from figleaf.outputs.rows import RankedRows
@@ -35,7 +35,8 @@ def run_text(
                 if result.status == "error" and summary.outcomes["error"] <= MOST_MESSAGES:
                     say(f"figleaf: {path}: row {row}: {result.reason}")
     except SetupError as error:
-        say(f"figleaf: {error}")
+        is_unnamed = isinstance(error, NoSuchColumn) and error.name == "text" and not column
+        say(f"figleaf: {error}{'. Name one with --column' * is_unnamed}")
         return WRONG_CALL
     except KeyboardInterrupt:
         interrupted = True

@@ -27,6 +27,6 @@ def run_lines(run: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "Settings", ", ".join(f"{name} {run[name]}" for name in _SETTINGS)
     for each in run["hash_sets"]:
         use = f"{each['use'].capitalize()} set"
-        yield use, f"{each['path']}, {each['hashes']:,} hashes, SHA-256 {each['sha256']}"
+        yield use, f"{each['path']}, hashes: {each['hashes']:,}, SHA-256 {each['sha256']}"
     if run["cluster"]:
         yield "Cluster", run["cluster"]

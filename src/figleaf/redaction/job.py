@@ -38,6 +38,8 @@ class Job(NamedTuple):
 
     def check(self) -> None:
         """All that can be known to be wrong before the scan."""
+        if self.source.is_dir():
+            raise SetupError(f"{self.source} is a folder: redact takes one video or image")
         if self.out.exists() and self.source.exists() and self.out.samefile(self.source):
             raise SetupError(f"{self.out} is the input, which is never replaced")
         if self.out.exists() and not (

@@ -108,7 +108,9 @@ def _check_header(case: PathName, path: Path) -> None:
             database.execute("PRAGMA writable_schema = 1")
             if database.execute("PRAGMA application_id").fetchone()[0] == APPLICATION_ID:
                 return
-    raise SetupError(f"case {os.fspath(case)}: it is not a figleaf case file")
+    raise SetupError(
+        f"case {os.fspath(case)}: it is not a figleaf case file, which scan --case NEW_FILE makes"
+    )
 
 
 def _connect(path: Path, mode: str) -> sqlite3.Connection:

@@ -65,7 +65,12 @@ def review(
 
 def export(
     case: CaseFile,
-    form: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.JSONL,
+    form: Annotated[
+        Format | None,
+        typer.Option(
+            "--format", case_sensitive=False, help="[default: html or csv by --out, or else jsonl]"
+        ),
+    ] = None,
     out: Annotated[
         str | None,
         typer.Option(
@@ -115,7 +120,7 @@ def export(
     """
     from figleaf.cases.store.filters import Filter
     from figleaf.cli.cases import with_case
-    from figleaf.cli.export import Export
+    from figleaf.cli.export import Export, format_for
 
     chosen = Filter(
         flagged,
@@ -129,6 +134,7 @@ def export(
         under,
         replaced=replaced,
     )
+    form = form or format_for(out)
     job = Export(form, out, overwrite, chosen, limit, pictures, unreviewed, glimpses, pad, join)
     raise typer.Exit(with_case(case, job.run))
 
