@@ -1,5 +1,6 @@
 """What the benchmarks share."""
 
+import csv
 import gzip
 import json
 import subprocess
@@ -54,6 +55,12 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     for row in chain([header, ["---"] * len(header)], rows):
         print("|", " | ".join(map(str, row)), "|", flush=True)
     print()
+
+
+def write_table(path: Path, rows: Iterable[Sequence[object]]) -> Path:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows(rows)
+    return path
 
 
 def measure(command: list) -> tuple[float, float]:

@@ -1,6 +1,5 @@
 """The features beyond a plain scan, with faces as the stand-in."""
 
-import csv
 import shutil
 import subprocess
 from collections.abc import Callable, Iterator
@@ -9,7 +8,7 @@ from time import perf_counter
 
 import httpx
 import tasks
-from common import FIGLEAF, HERE, STAND_INS, labelled_texts, media_in
+from common import FIGLEAF, HERE, STAND_INS, labelled_texts, media_in, write_table
 from inputs import Inputs
 from racing import Race, Timing, command, python, scaled_baseline, script
 
@@ -32,16 +31,11 @@ class FeatureRaces:
 
         return timed
 
-    def _table(self, name: str, rows: list[tuple]) -> Path:
-        with (path := self._work / name).open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file).writerows(rows)
-        return path
-
     def videos(self) -> Iterator[Race]:
         out = self._work / "out.mp4"
         for seconds in (10, 60):
             film = self._inputs.film("mixed", seconds)
-            cuts = self._table("cuts.csv", [("path", "time"), (film.absolute(), 3)])
+            cuts = write_table(self._work / "cuts.csv", [("path", "time"), (film.absolute(), 3)])
             runs = {
                 "`redact`": command("redact", film, out, *POLICY, "--overwrite"),
                 "`figleaf.redact`": python(
@@ -86,14 +80,14 @@ class FeatureRaces:
     def evaluating(self) -> Iterator[Race]:
         files, out = media_in(self._inputs.photos("web")), self._made / "model"
         rows = [(it.absolute(), number % 2) for number, it in enumerate(files)]
-        labels = self._table("photos.csv", [("path", "label"), *rows])
+        labels = write_table(self._work / "photos.csv", [("path", "label"), *rows])
         runs = {
             "`evaluate`": command("evaluate", labels, *POLICY),
             "`figleaf.evaluate`": python("figleaf.evaluate(a[0], policy=a[1])", labels, FACES),
         }
         yield Race(f"{len(files):,} JPEGs, 1,200 pixels", runs, scaled_baseline(files[::5], 5))
         texts = [(it["text"], it["label"]) for it in labelled_texts(self._inputs.data / "text/dev")]
-        labels = self._table("texts.csv", [("text", "label"), *dict(texts).items()])
+        labels = write_table(self._work / "texts.csv", [("text", "label"), *dict(texts).items()])
         runs = {
             "`evaluate`": command("evaluate", labels),
             "`calibrate`": self._afresh(command("calibrate", labels, "--out", out)),

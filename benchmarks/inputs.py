@@ -1,6 +1,5 @@
 """Builds the inputs of speed.py from public media, once."""
 
-import csv
 import random
 from collections.abc import Callable, Iterator
 from itertools import cycle, islice, product
@@ -8,7 +7,7 @@ from pathlib import Path
 
 import av
 import numpy as np
-from common import STAND_INS, labelled_texts, media_in
+from common import STAND_INS, labelled_texts, media_in, write_table
 from footage import CODECS, RATE, at_full_rate, cut, encode, is_wide_hd
 from PIL import Image, ImageOps
 
@@ -112,8 +111,7 @@ class Inputs:
             # Moderations refuse a whole request for one text that cannot be judged.
             results = figleaf.Scanner().scan_texts(texts)
             rows = [[text] for text, it in zip(texts, results, strict=True) if it.status == "ok"]
-            with out.open("w", encoding="utf-8", newline="") as file:
-                csv.writer(file).writerows([["text"], *islice(cycle(rows), count)])
+            write_table(out, [["text"], *islice(cycle(rows), count)])
 
         return self._once(f"posts-{count}.csv", write)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import av
 import tasks
-from common import FIGLEAF, HERE, STAND_INS, media_in, print_table
+from common import FIGLEAF, HERE, STAND_INS, media_in, print_table, write_table
 
 import figleaf
 
@@ -73,8 +73,7 @@ def shots(data: Path, work: Path, transnet: Path) -> None:
                 (path, time, until) for time in times
             ]
     for name, rows in tables.items():
-        with (table := work / f"{name}.csv").open("w", newline="") as file:
-            csv.writer(file).writerows(rows)
+        table = write_table(work / f"{name}.csv", rows)
         run(
             "audit",
             "shots",

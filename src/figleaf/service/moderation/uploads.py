@@ -18,7 +18,7 @@ from figleaf.settings import SIGNATURE_BYTES
 PREFIX = "figleaf-upload-"
 _MEMORY_BYTES = 1 << 20
 
-Answer = TypeVar("Answer")
+Judged = TypeVar("Judged")
 
 
 class Allowance:
@@ -74,7 +74,7 @@ async def _next_chunk(stream: AsyncIterator[bytes]) -> bytes:
         raise Refusal(400, "disconnected", "The body was cut short.") from None
 
 
-async def unless_left(request: Request, judging: Coroutine[Any, Any, Answer]) -> Answer:
+async def unless_left(request: Request, judging: Coroutine[Any, Any, Judged]) -> Judged:
     """Once the body is read. Callers that gave up must not hold up those who still wait."""
 
     async def leaves() -> None:
