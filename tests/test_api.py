@@ -1,6 +1,8 @@
 """The Python interface as a whole: its names, its options, and scanners in other processes."""
 
 import ast
+import dataclasses
+import inspect
 import json
 import multiprocessing
 import pickle
@@ -15,6 +17,7 @@ from support import EXAMPLES, FACES
 
 import figleaf
 from figleaf.errors import require_extra
+from figleaf.options import ScanOptions
 
 TOUR = EXAMPLES / "tour.mp4"
 
@@ -53,6 +56,7 @@ def test_exceptions_share_a_base_and_keep_their_own():
         ("scan", ["a"], "purpose"),
         ("triage", ["a"], "purpose"),
         ("redact", ["a", "b"], "depth effort fps"),
+        ("watch", ["a"], "depth effort fps"),
         ("explain", ["a"], "depth alone"),
         ("evaluate", ["a"], "depth alone"),
         ("calibrate", ["a", "b"], "depth alone"),
@@ -149,3 +153,10 @@ def test_a_missing_extra_is_installed_from_where_figleaf_came(
     command = shlex.split(str(raised.value).partition("run: ")[2])
     assert command[:4] == [sys.executable, "-m", "pip", "install"]
     assert command[4:] == [each.format_map(places) for each in wanted]
+
+
+def test_help_lists_the_options_of_a_scan_with_their_defaults():
+    defaults = dataclasses.asdict(ScanOptions())
+    for function in (figleaf.Scanner, figleaf.scan, figleaf.triage):
+        parameters = inspect.signature(function).parameters
+        assert {name: parameters[name].default for name in defaults} == defaults

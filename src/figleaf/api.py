@@ -8,7 +8,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from figleaf.batch.triage import Triage
 from figleaf.case.reader import Case
@@ -16,22 +16,19 @@ from figleaf.errors import RedactionError, SetupError
 from figleaf.fileio import open_regular, sha256_of
 from figleaf.options import (
     AUDITED_FILES,
-    DEPTH,
     KNOWN_CATEGORIES,
     STALL_SECONDS,
     Codec,
     Mode,
-    ModelRefs,
     PathName,
-    Precision,
     Preset,
-    Runtime,
     ScanOptions,
     choose,
 )
 from figleaf.policy import Policy
 from figleaf.results import Redaction, Result
 from figleaf.scanning.arguments import require_many
+from figleaf.scanning.keywords import FlagKeywords, MeasureKeywords, ScanKeywords, checked_options
 
 if TYPE_CHECKING:
     from figleaf.media.reader import Source
@@ -39,18 +36,12 @@ if TYPE_CHECKING:
 Paths = PathName | Iterable[PathName]
 
 
+@checked_options
 def scan(
     source: "Source",
     policy: Policy | PathName | None = None,
     effort: str | None = None,
-    *,
-    model: ModelRefs = None,
-    alone: bool = False,
-    fps: float | str | None = None,
-    device: str = "cpu",
-    runtime: str = Runtime.AUTO,
-    precision: str = Precision.AUTO,
-    depth: int = DEPTH,
+    **options: Unpack[ScanKeywords],
 ) -> Result:
     """Judges whatever `Scanner.scan` does, with the options that `Scanner` takes.
 
@@ -59,20 +50,10 @@ def scan(
     """
     from figleaf.scanning.scanner import Scanner
 
-    scanner = Scanner(
-        policy=policy,
-        effort=effort,
-        model=model,
-        alone=alone,
-        fps=fps,
-        device=device,
-        runtime=runtime,
-        precision=precision,
-        depth=depth,
-    )
-    return scanner.scan(source)
+    return Scanner(policy, effort, **options).scan(source)
 
 
+@checked_options
 def triage(
     paths: Paths,
     *,
@@ -86,13 +67,7 @@ def triage(
     stall_timeout: float = STALL_SECONDS,
     policy: Policy | PathName | None = None,
     effort: str | None = None,
-    model: ModelRefs = None,
-    alone: bool = False,
-    fps: float | str | None = None,
-    device: str = "cpu",
-    runtime: str = Runtime.AUTO,
-    precision: str = Precision.AUTO,
-    depth: int = DEPTH,
+    **options: Unpack[ScanKeywords],
 ) -> Iterator[Result]:
     """`figleaf scan` as an iterator: worker processes, and results as they finish.
 
@@ -103,20 +78,9 @@ def triage(
         raise SetupError(f"workers must be at least 1, not {workers}")
     if isinstance(known_categories, str):  # "10" is not the categories 1 and 0
         raise TypeError("known_categories takes a list, not one string")
-    options = ScanOptions(
-        policy=policy,
-        effort=effort,
-        model=model,
-        alone=alone,
-        fps=fps,
-        device=device,
-        runtime=runtime,
-        precision=precision,
-        depth=depth,
-    )
     run = Triage(
         _listed(paths),
-        options,
+        ScanOptions(policy=policy, effort=effort, **options),
         case=case,
         alert_hashes=_listed(alert_hashes),
         ignore_hashes=_listed(ignore_hashes),
@@ -136,6 +100,7 @@ def triage(
             )
 
 
+@checked_options
 def redact(
     source: PathName,
     out: PathName,
@@ -148,12 +113,8 @@ def redact(
     codec: str | None = None,
     crf: int | None = None,
     preset: str = Preset.VERYFAST,
-    model: ModelRefs = None,
-    alone: bool = False,
-    device: str = "cpu",
-    runtime: str = Runtime.AUTO,
-    precision: str = Precision.AUTO,
     on_step: Callable[[str], Callable[[float], None]] = lambda _: lambda _: None,
+    **options: Unpack[FlagKeywords],
 ) -> Redaction:
     """Writes a copy of a video or an image, whole or not at all.
 
@@ -170,10 +131,7 @@ def redact(
     if case is not None:
         reviewed, its_policy = _from_case(case, os.fspath(source), out)
         policy = policy or its_policy
-    options = ScanOptions(
-        policy=policy, model=model, alone=alone, device=device, runtime=runtime, precision=precision
-    )
-    return run.run(options, reviewed, on_step)
+    return run.run(ScanOptions(policy=policy, **options), reviewed, on_step)
 
 
 def _from_case(path: PathName, source: str, out: PathName) -> tuple[Result, Policy]:
@@ -192,113 +150,59 @@ def _from_case(path: PathName, source: str, out: PathName) -> tuple[Result, Poli
     return found[0], Policy(**found[1]["policy"])
 
 
+@checked_options
 def evaluate(
     labels: PathName,
-    *,
-    policy: Policy | PathName | None = None,
-    effort: str | None = None,
-    model: ModelRefs = None,
-    fps: float | str | None = None,
-    device: str = "cpu",
-    runtime: str = Runtime.AUTO,
-    precision: str = Precision.AUTO,
+    **options: Unpack[MeasureKeywords],
 ) -> dict[str, Any]:
     """What `figleaf evaluate --json` writes."""
     from figleaf.evaluation.evaluate import measure
 
-    options = ScanOptions(
-        policy=policy,
-        effort=effort,
-        model=model,
-        fps=fps,
-        device=device,
-        runtime=runtime,
-        precision=precision,
-    )
-    return measure(os.fspath(labels), options, lambda _: None)
+    return measure(os.fspath(labels), ScanOptions(**options), lambda _: None)
 
 
+@checked_options
 def calibrate(
     labels: PathName,
     out: PathName,
     false_alarms: float = 0.05,
-    *,
-    policy: Policy | PathName | None = None,
-    effort: str | None = None,
-    model: ModelRefs = None,
-    fps: float | str | None = None,
-    device: str = "cpu",
-    runtime: str = Runtime.AUTO,
-    precision: str = Precision.AUTO,
+    **options: Unpack[MeasureKeywords],
 ) -> dict[str, Any]:
     """Writes the model folder `out`, and gives what `figleaf calibrate --json` writes."""
     from figleaf.evaluation.calibrate import recalibrate
 
-    options = ScanOptions(
-        policy=policy,
-        effort=effort,
-        model=model,
-        fps=fps,
-        device=device,
-        runtime=runtime,
-        precision=precision,
+    return recalibrate(
+        os.fspath(labels), Path(out), false_alarms, ScanOptions(**options), lambda _: None
     )
-    return recalibrate(os.fspath(labels), Path(out), false_alarms, options, lambda _: None)
 
 
+@checked_options
 def audit_logos(
     labels: PathName,
     most: int = AUDITED_FILES,
-    *,
-    policy: Policy | PathName | None = None,
-    effort: str | None = None,
-    model: ModelRefs = None,
-    fps: float | str | None = None,
-    device: str = "cpu",
-    runtime: str = Runtime.AUTO,
-    precision: str = Precision.AUTO,
+    **options: Unpack[MeasureKeywords],
 ) -> dict[str, Any]:
     """What `figleaf audit logos --json` writes."""
     from figleaf.evaluation.audits import logos
 
-    options = ScanOptions(
-        policy=policy,
-        effort=effort,
-        model=model,
-        fps=fps,
-        device=device,
-        runtime=runtime,
-        precision=precision,
+    return logos.audit_logos(
+        os.fspath(labels), ScanOptions(**options), lambda _: lambda _: None, most
     )
-    return logos.audit_logos(os.fspath(labels), options, lambda _: lambda _: None, most)
 
 
+@checked_options
 def audit_keyframes(
     paths: Paths,
     *,
-    policy: Policy | PathName | None = None,
-    effort: str | None = None,
-    model: ModelRefs = None,
     alone: bool = False,
-    fps: float | str | None = None,
-    device: str = "cpu",
-    runtime: str = Runtime.AUTO,
-    precision: str = Precision.AUTO,
+    **options: Unpack[MeasureKeywords],
 ) -> dict[str, Any]:
     """What `figleaf audit keyframes --json` writes."""
     from figleaf.evaluation.audits import keyframes
 
-    options = ScanOptions(
-        policy=policy,
-        effort=effort,
-        model=model,
-        alone=alone,
-        fps=fps,
-        device=device,
-        runtime=runtime,
-        precision=precision,
+    return keyframes.audit_keyframes(
+        _listed(paths), ScanOptions(alone=alone, **options), lambda _: None
     )
-    return keyframes.audit_keyframes(_listed(paths), options, lambda _: None)
 
 
 def _listed(paths: Paths) -> list[str]:

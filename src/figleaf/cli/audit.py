@@ -17,6 +17,7 @@ from figleaf.cli.options import (
     Models,
     Overwrite,
     PolicyFile,
+    scan_options_in,
 )
 from figleaf.errors import SetupError
 from figleaf.options import AUDITED_FILES, ScanOptions
@@ -29,7 +30,7 @@ Figures = dict[str, Any]
 
 def logos(
     labels: Labels,
-    models: Models = None,
+    model: Models = None,
     policy: PolicyFile = None,
     effort: EffortName = None,
     most: Annotated[
@@ -52,7 +53,7 @@ def logos(
 
     if pictures and not (html or as_json):
         raise SetupError("--pictures has no effect without --html or --json")
-    options = ScanOptions(policy=policy, effort=effort, model=models, device=device)
+    options = ScanOptions(**scan_options_in(locals()))
     return _run(
         lambda step: audit_logos(labels, options, step, most, pictures),
         logos_report,
@@ -66,7 +67,7 @@ def keyframes(
     paths: Annotated[
         list[str], typer.Argument(metavar="PATH", help="Videos, folders or tables of labels.")
     ],
-    models: Models = None,
+    model: Models = None,
     policy: PolicyFile = None,
     effort: EffortName = None,
     html: Html = None,
@@ -81,7 +82,7 @@ def keyframes(
     from figleaf.evaluation.audits.keyframes import audit_keyframes
     from figleaf.outputs.audit_reports import keyframes_report
 
-    options = ScanOptions(policy=policy, effort=effort, model=models, device=device)
+    options = ScanOptions(**scan_options_in(locals()))
     return _run(
         lambda step: audit_keyframes(paths, options, step("Scanning")),
         keyframes_report,

@@ -18,6 +18,7 @@ from figleaf.cli.options import (
     PolicyFile,
     PrecisionName,
     RuntimeName,
+    scan_options_in,
 )
 from figleaf.options import Precision, Runtime, ScanOptions
 
@@ -33,7 +34,7 @@ def calibrate(
             min=0, max=1, metavar="SHARE", help="The share of negatives that may be flagged."
         ),
     ] = 0.05,
-    models: Models = None,
+    model: Models = None,
     policy: PolicyFile = None,
     effort: EffortName = None,
     as_json: AsJson = False,
@@ -48,14 +49,7 @@ def calibrate(
     from figleaf.evaluation.calibrate import recalibrate
     from figleaf.outputs.evaluation_report import figure_table
 
-    options = ScanOptions(
-        policy=policy,
-        effort=effort,
-        model=models,
-        device=device,
-        runtime=runtime,
-        precision=precision,
-    )
+    options = ScanOptions(**scan_options_in(locals()))
     with with_progress("Interrupted: no model was written.") as step:
         report = recalibrate(labels, Path(out), false_alarms, options, step("Scanning"))
     if as_json:

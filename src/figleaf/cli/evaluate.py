@@ -16,6 +16,7 @@ from figleaf.cli.options import (
     PolicyFile,
     PrecisionName,
     RuntimeName,
+    scan_options_in,
 )
 from figleaf.options import Precision, Runtime, ScanOptions
 from figleaf.outputs.formatting import printable
@@ -23,7 +24,7 @@ from figleaf.outputs.formatting import printable
 
 def evaluate(
     labels: AnyLabels,
-    models: Models = None,
+    model: Models = None,
     policy: PolicyFile = None,
     effort: EffortName = None,
     html: Html = None,
@@ -51,14 +52,7 @@ def evaluate(
     )
     from figleaf.outputs.study_report import Figures
 
-    options = ScanOptions(
-        policy=policy,
-        effort=effort,
-        model=models,
-        device=device,
-        runtime=runtime,
-        precision=precision,
-    )
+    options = ScanOptions(**scan_options_in(locals()))
     with (
         with_progress("Interrupted.") as step,
         writing(html, "utf-8", overwrite) if html else nullcontext() as page,

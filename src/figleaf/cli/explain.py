@@ -14,6 +14,7 @@ from figleaf.cli.options import (
     PolicyFile,
     PrecisionName,
     RuntimeName,
+    scan_options_in,
 )
 from figleaf.errors import SetupError
 from figleaf.options import Precision, Runtime
@@ -46,7 +47,7 @@ def explain(
         ),
     ] = None,
     blur: Annotated[bool, typer.Option(help="Blur the image under the heatmap.")] = True,
-    models: Models = None,
+    model: Models = None,
     policy: PolicyFile = None,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
@@ -75,12 +76,8 @@ def explain(
             label=label,
             blur=blur,
             overwrite=overwrite,
-            policy=policy,
-            model=models,
-            device=device,
-            runtime=runtime,
-            precision=precision,
             on_step=step,
+            **scan_options_in(locals()),
         )
     if as_json:
         print(json.dumps(found))

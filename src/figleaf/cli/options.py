@@ -1,10 +1,11 @@
 """Options that several commands take."""
 
-from typing import Annotated
+from dataclasses import fields
+from typing import Annotated, Any
 
 import typer
 
-from figleaf.options import Effort, Precision, Runtime
+from figleaf.options import Effort, Precision, Runtime, ScanOptions
 
 PolicyFile = Annotated[
     str | None,
@@ -91,3 +92,9 @@ Cache = Annotated[
     str | None,
     typer.Option(metavar="DIR", help="Keep extracted features here, to reuse in later runs."),
 ]
+
+
+def scan_options_in(parameters: dict[str, Any]) -> dict[str, Any]:
+    """Of a command's `locals()`, those that have the name of a field of `ScanOptions`."""
+    names = {field.name for field in fields(ScanOptions)}
+    return {name: value for name, value in parameters.items() if name in names}

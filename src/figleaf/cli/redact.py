@@ -15,6 +15,7 @@ from figleaf.cli.options import (
     PolicyFile,
     PrecisionName,
     RuntimeName,
+    scan_options_in,
 )
 from figleaf.options import Codec, Mode, Precision, Preset, Runtime
 from figleaf.outputs.formatting import counted
@@ -60,7 +61,7 @@ def redact(
         typer.Option(case_sensitive=False, help="Encoding speed: slower gives a smaller file."),
     ] = Preset.VERYFAST,
     as_json: AsJson = False,
-    models: Models = None,
+    model: Models = None,
     alone: Alone = False,
     device: Device = "cpu",
     runtime: RuntimeName = Runtime.AUTO,
@@ -79,19 +80,14 @@ def redact(
             source,
             out,
             mode,
-            policy=policy,
             case=case,
             drop_unread=drop_unread,
             overwrite=overwrite,
             codec=codec,
             crf=crf,
             preset=preset,
-            model=models,
-            alone=alone,
-            device=device,
-            runtime=runtime,
-            precision=precision,
             on_step=step,
+            **scan_options_in(locals()),
         )
     if as_json:
         print(json.dumps(done.model_dump()))

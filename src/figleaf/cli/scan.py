@@ -25,6 +25,7 @@ from figleaf.cli.options import (
     PrecisionName,
     RuntimeName,
     StallTimeout,
+    scan_options_in,
 )
 from figleaf.errors import ScanError
 from figleaf.options import (
@@ -52,7 +53,7 @@ def scan(
         bool, typer.Option("--json", help="Write JSON Lines: each result as it finishes.")
     ] = False,
     policy: PolicyFile = None,
-    models: Models = None,
+    model: Models = None,
     alone: Alone = False,
     effort: EffortName = None,
     fps: Annotated[
@@ -117,17 +118,7 @@ def scan(
     """
     from figleaf.batch.triage import Triage
 
-    options = ScanOptions(
-        policy=policy,
-        effort=effort,
-        model=models,
-        alone=alone,
-        fps=fps,
-        device=device,
-        runtime=runtime,
-        precision=precision,
-        depth=depth,
-    )
+    options = ScanOptions(**scan_options_in(locals()))
     triage = Triage(
         paths,
         options,

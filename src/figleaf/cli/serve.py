@@ -13,6 +13,7 @@ from figleaf.cli.options import (
     PrecisionName,
     RuntimeName,
     StallTimeout,
+    scan_options_in,
 )
 from figleaf.options import (
     JOB_MEGABYTES,
@@ -54,7 +55,7 @@ def serve(
             help="The default policy, or one that a request can name. Repeatable.",
         ),
     ] = None,
-    models: Models = None,
+    model: Models = None,
     alone: Alone = False,
     effort: EffortName = None,
     unjudged: Annotated[
@@ -100,14 +101,7 @@ def serve(
         token=token,
         allowed_hosts=allow_host or [],
         policies=policies or [],
-        options=ScanOptions(
-            model=models,
-            alone=alone,
-            effort=effort,
-            device=device,
-            runtime=runtime,
-            precision=precision,
-        ),
+        options=ScanOptions(**scan_options_in(locals())),
         state=state,
         workers=workers,
         queue=queue,

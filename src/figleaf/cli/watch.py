@@ -16,6 +16,7 @@ from figleaf.cli.options import (
     PolicyFile,
     PrecisionName,
     RuntimeName,
+    scan_options_in,
 )
 from figleaf.options import Precision, Runtime
 
@@ -42,7 +43,7 @@ def watch(
         ),
     ] = None,
     policy: PolicyFile = None,
-    models: Models = None,
+    model: Models = None,
     alone: Alone = False,
     retries: Annotated[
         int | None,
@@ -64,21 +65,18 @@ def watch(
     """
     from figleaf.processes import quieten_libraries
 
+    options = scan_options_in(locals())
+
     def print_events() -> int:
         from figleaf.live.watch import watch
 
         kinds: set[str] = set()
         events = watch(
             sources or [],
-            policy,
             retries=retries,
             source_file=source_files or [],
             ca_file=ca_file,
-            model=models,
-            alone=alone,
-            device=device,
-            runtime=runtime,
-            precision=precision,
+            **options,
         )
         with closing(events):
             for event in events:

@@ -3,8 +3,9 @@
 import os
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -13,16 +14,18 @@ from figleaf.fileio import drafting, require_free, suffix_of
 from figleaf.heatmaps.explainer import Place, explain_place, findings_of
 from figleaf.media.blur import FORMATS, Exposure
 from figleaf.media.errors import NotMedia, Unreadable, describe
-from figleaf.options import ModelRefs, PathName, Precision, Runtime, ScanOptions
+from figleaf.options import PathName, ScanOptions
 from figleaf.policy import Policy
 from figleaf.results import FoundObject, Result
 from figleaf.scanning.files import item_named
+from figleaf.scanning.keywords import MeasureKeywords, checked_options
 from figleaf.scanning.scanner import Pipeline
 from figleaf.scanning.scorers.base import Scorer
 
 _LARGEST_SIDE = 4096
 
 
+@checked_options
 def explain(
     path: PathName,
     out: PathName | None = None,
@@ -33,40 +36,25 @@ def explain(
     label: str | None = None,
     blur: bool = True,
     overwrite: bool = False,
-    policy: Policy | PathName | None = None,
-    effort: str | None = None,
-    model: ModelRefs = None,
-    fps: float | str | None = None,
-    device: str = "cpu",
-    runtime: str = Runtime.AUTO,
-    precision: str = Precision.AUTO,
     on_step: Callable[[str], Callable[[float], None]] = lambda _: lambda _: None,
+    **options: Unpack[MeasureKeywords],
 ) -> dict[str, Any]:
     """What `figleaf explain --json` writes.
 
-    The options from `policy` to `precision` are `Scanner`'s. `effort` and `fps` are for the scan
+    The other options are `Scanner`'s. `effort` and `fps` are for the scan
     that finds the frame to explain, if no `time` is given.
     Raises `SetupError` for a wrong call, and `ScanError` if the file cannot be read.
     """
-    path, policy = os.fspath(path), Policy.of(policy)
+    chosen = ScanOptions(depth=0, **options)
+    path, policy = os.fspath(path), Policy.of(chosen.policy)
     _check(path, None if out is None else Path(out), time, page, overwrite)
-    if time is not None and (effort is not None or fps is not None):
+    if time is not None and (chosen.effort is not None or chosen.fps is not None):
         raise SetupError("effort and fps have no effect with a time: only that frame is scored")
     if time is None and track:
         raise SetupError("track has no effect without a time")
     if label is not None:
         policy = policy.model_copy(update={"severity": {label: 1}})
-    options = ScanOptions(
-        policy=policy,
-        effort=effort,
-        model=model,
-        fps=fps,
-        device=device,
-        runtime=runtime,
-        precision=precision,
-        depth=0,
-    )
-    pipeline = Pipeline(options)
+    pipeline = Pipeline(replace(chosen, policy=policy))
     scorers = _meant(pipeline, label)
     with closing(item_named(path)) as item:
         try:

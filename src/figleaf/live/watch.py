@@ -5,14 +5,16 @@ import threading
 from collections.abc import Generator, Iterable
 from contextlib import suppress
 from queue import Empty, Full, Queue
+from typing import Unpack
 
 from figleaf.errors import SetupError
 from figleaf.live.events import Event
 from figleaf.live.stream import StreamWatch
 from figleaf.media.stream.addresses import Address, Origin, read_addresses
 from figleaf.media.stream.certificates import read_certificates
-from figleaf.options import ModelRefs, Precision, Runtime, ScanOptions
+from figleaf.options import ScanOptions
 from figleaf.policy import Policy
+from figleaf.scanning.keywords import FlagKeywords, checked_options
 from figleaf.scanning.scanner import Pipeline
 
 Source = str | os.PathLike[str]
@@ -22,6 +24,7 @@ _POLL_SECONDS = 0.1
 _STOP_SECONDS = 2.0
 
 
+@checked_options
 def watch(
     sources: Source | Iterable[Source] = (),
     policy: Policy | Source | None = None,
@@ -29,11 +32,7 @@ def watch(
     retries: int | None = None,
     source_file: Source | Iterable[Source] = (),
     ca_file: Source | None = None,
-    model: ModelRefs = None,
-    alone: bool = False,
-    device: str = "cpu",
-    runtime: str = Runtime.AUTO,
-    precision: str = Precision.AUTO,
+    **options: Unpack[FlagKeywords],
 ) -> Generator[Event, None, None]:
     """Events until every source has ended. Closing the iterator stops the watch.
 
@@ -49,10 +48,7 @@ def watch(
         raise SetupError(f"retries must be at least 0, not {retries}")
     certificates = "" if ca_file is None else read_certificates(os.fspath(ca_file))
     policy = Policy.of(policy)
-    options = ScanOptions(
-        policy=policy, model=model, alone=alone, device=device, runtime=runtime, precision=precision
-    )
-    pipeline = Pipeline(options)
+    pipeline = Pipeline(ScanOptions(policy=policy, **options))
     if pipeline.model_set.shots is not None:
         raise SetupError(
             "a shot model needs seconds of later frames, so it cannot be used on live video"

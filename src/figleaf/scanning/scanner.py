@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property, partial
 from io import BytesIO
-from typing import Self
+from typing import Self, Unpack
 
 import numpy as np
 
@@ -21,9 +21,7 @@ from figleaf.media.reader import Source, open_array
 from figleaf.models.resolve import ModelSet
 from figleaf.models.runtime.engine import Engine
 from figleaf.options import (
-    DEPTH,
     MOST_DEPTH,
-    ModelRefs,
     PathName,
     Precision,
     Purpose,
@@ -39,6 +37,7 @@ from figleaf.scanning.arguments import require_many
 from figleaf.scanning.files import FileScan
 from figleaf.scanning.hooks import Finding, ScanHooks
 from figleaf.scanning.item import Item
+from figleaf.scanning.keywords import ScanKeywords, checked_options
 from figleaf.scanning.result_builder import image_verdict, video_verdict
 from figleaf.scanning.rollup import Rollup
 from figleaf.scanning.text.findings import Fields, TextFindings
@@ -65,31 +64,14 @@ class Scanner:
     first used, and raises `SetupError` if one has changed.
     """
 
+    @checked_options
     def __init__(
         self,
         policy: Policy | PathName | None = None,
         effort: str | None = None,
-        *,
-        model: ModelRefs = None,
-        alone: bool = False,
-        fps: float | str | None = None,
-        device: str = "cpu",
-        runtime: str = Runtime.AUTO,
-        precision: str = Precision.AUTO,
-        depth: int = DEPTH,
+        **options: Unpack[ScanKeywords],
     ) -> None:
-        options = ScanOptions(
-            policy=policy,
-            effort=effort,
-            model=model,
-            alone=alone,
-            fps=fps,
-            device=device,
-            runtime=runtime,
-            precision=precision,
-            depth=depth,
-        )
-        self._pipeline = Pipeline(options)
+        self._pipeline = Pipeline(ScanOptions(policy=policy, effort=effort, **options))
         self._options = self._pipeline.options
         self._models: list[ModelId] | None = None  # in a copy, those of the original
 
