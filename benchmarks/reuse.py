@@ -11,7 +11,7 @@ import numpy as np
 from common import media_in, print_table
 
 import figleaf
-from figleaf.scanning.files import item_named
+from figleaf.scanning.unpacking import item_named
 from figleaf.scanning.visual.sampler import CLEARLY_BELOW, most_deferred, shows_nothing_new
 from figleaf.scanning.visual.video import collect
 

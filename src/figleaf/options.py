@@ -160,6 +160,7 @@ class ScanOptions:
     runtime: str = Runtime.AUTO
     precision: str = Precision.AUTO
     depth: int = DEPTH
+    passwords: PathName | None = None
 
 
 Choice = TypeVar("Choice", bound=StrEnum)

@@ -75,6 +75,12 @@ class Alert(_Record):
     """The set's own, in Project VIC's format."""
 
 
+class Mail(_Record):
+    sender: str | None = None
+    date: str | None = None
+    subject: str | None = None
+
+
 class Coverage(_Record):
     frames: int
     longest_gap: float
@@ -157,6 +163,12 @@ class Result(_Record):
     coverage: Coverage | None = None
     members: int | None = None
     """For a container: how many results there are for what is inside it, at any depth."""
+    offset: int | None = None
+    """For a member that a search found: the byte of its container at which it begins."""
+    mail: Mail | None = None
+    """The message that it is, or belongs to."""
+    password_line: int | None = None
+    """Which line of the file of passwords opened it, from 1."""
     file_type: str | None = None
     """What it is, if it was not examined."""
     alerts: list[Alert] = Field(default_factory=list)

@@ -12,7 +12,7 @@ import pytest
 from container_support import CUP_JPEG, FACE_JPEG, tarred, zipped
 
 from figleaf.media.archives.window import SharedFile
-from figleaf.scanning.files import Address
+from figleaf.scanning.unpacking import Address
 
 stored = partial(zipped, method=zipfile.ZIP_STORED)
 

@@ -20,7 +20,7 @@ from figleaf.media.probe import probe
 from figleaf.media.tables.reader import read_rows
 from figleaf.media.tables.rows import Cell, Columns
 from figleaf.options import usable_cores
-from figleaf.scanning.files import item_named
+from figleaf.scanning.unpacking import item_named
 from figleaf.timeline.segments import Span, merge
 
 _COLUMNS = Columns(["path", "label"], optional=("start", "end", "group"))

@@ -20,9 +20,9 @@ from figleaf.models.folder import CALIBRATED_ON, TRAINED_ON, read_keys
 from figleaf.models.resolve import ModelSet
 from figleaf.options import FULL_RATE, Purpose, ScanOptions
 from figleaf.results import Result
-from figleaf.scanning.files import item_named
 from figleaf.scanning.hooks import ScanHooks
 from figleaf.scanning.scanner import Pipeline
+from figleaf.scanning.unpacking import item_named
 
 Progress = Callable[[float], None]
 

@@ -17,10 +17,10 @@ from figleaf.media.errors import NotMedia, Unreadable, describe
 from figleaf.options import PathName, ScanOptions
 from figleaf.policy import Policy
 from figleaf.results import FoundObject, Result
-from figleaf.scanning.files import item_named
 from figleaf.scanning.keywords import MeasureKeywords, checked_options
 from figleaf.scanning.scanner import Pipeline
 from figleaf.scanning.scorers.base import Scorer
+from figleaf.scanning.unpacking import item_named
 
 _LARGEST_SIDE = 4096
 

@@ -9,8 +9,8 @@ from typing import BinaryIO, cast
 from figleaf.fileio import sha256_of, stamp_of
 from figleaf.media.errors import Unreadable
 from figleaf.results import Listed
-from figleaf.scanning.files import Address
 from figleaf.scanning.item import Item
+from figleaf.scanning.unpacking import Address
 
 
 def retrieve(listed: Listed) -> tuple[BinaryIO, str]:

@@ -1,130 +1,46 @@
-"""Judges files in groups, and then the files inside them, each under a path of its own."""
+"""Judges files in groups, and then the files inside them."""
 
 import hashlib
-import os
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import chain
-from pathlib import Path
-from typing import BinaryIO, NamedTuple, cast
 
-from figleaf.media.archives.members import (
-    IN_MEMORY_BYTES,
-    ExpansionBudget,
-    Member,
-    Members,
-    Role,
-    path_part,
-)
+from figleaf.media.archives.holder import Holder
+from figleaf.media.archives.members import ExpansionBudget, Members, Role
 from figleaf.media.archives.registry import Container, container_in
 from figleaf.media.contents import Contents, Progress
 from figleaf.media.errors import NotMedia, Unreadable, describe
-from figleaf.media.reader import significant_suffix
-from figleaf.results import Provenance, Result, Status
+from figleaf.media.image.repeats import Likeness, likeness
+from figleaf.media.reader import file_type_of, significant_suffix
+from figleaf.passwords import Password
+from figleaf.results import Provenance, Result
 from figleaf.scanning.hooks import Finding, Query, ScanHooks
 from figleaf.scanning.item import Item, digest, iso_time, times_of
 from figleaf.scanning.rollup import Rollup
-
-_MEMBERS_AT_ONCE = 32
+from figleaf.scanning.unpacking import Unpacking
 
 JudgeFile = Callable[[Callable[[], Contents], Progress, int], Result]
 """Takes what opens the file, a callback and a number of threads."""
 
 _QUICK_BYTES = 1 << 18  # judging such a member twice costs less than waiting for another worker
-
-
-class Address(NamedTuple):
-    """Where a file is, on disk or inside others. Any process can open it from this."""
-
-    name: str
-    """Of the file on disk, as a scan called it."""
-    location: str
-    member: str = ""
-    """The rest of the path, such as !/b.jpg."""
-
-    def open(self) -> Item:
-        """Never raises: the item holds any fault. Closing it closes its containers."""
-        item = Item.at(self.name, self.location)
-        if self.member and item.file is not None:
-            size = item.file.seek(0, os.SEEK_END)
-            item.path, item.budget = "", ExpansionBudget(size, lambda _: None, only=self.member)
-            while item.path != self.member and item.file is not None:
-                item = _step_towards(self.member, item)
-        return item
-
-
-def _step_towards(path: str, outer: Item) -> Item:
-    """The member of `outer` that is at `path`, or holds it."""
-    file = outer.opened()
-    if (container := container_in(file, outer.member.name)) and outer.budget:
-        unpacking = Unpacking(outer, container.members(file, outer.budget), ScanHooks())
-        for item in chain.from_iterable(iter(unpacking.next_group, [])):
-            if f"{path}!/".startswith(f"{item.path}!/"):
-                item.owned_container = outer
-                return item
-    outer.close()
-    return Item(path, Member(path, Unreadable("it is not in its container", "other")))
-
-
-def item_named(path: str) -> Item:
-    """A file, or one inside another, such as a.zip!/b.jpg."""
-    outer, mark, member = (path, "", "") if Path(path).exists() else path.partition("!/")
-    return Address(outer, outer, mark + member).open()
-
-
-class Unpacking:
-    def __init__(self, item: Item, members: Members, hooks: ScanHooks) -> None:
-        self._item, self._members, self._hooks = item, members, hooks
-        self._names: Counter[str] = Counter()
-        self.gap: tuple[Status, str] | None = None
-        self.file_type: str | None = None
-
-    def next_group(self) -> list[Item]:
-        if not self.gap and (reason := self._hooks.enter(self._item.path, is_container=True)):
-            self.gap = "error", reason
-        group: list[Item] = []
-        size = 0
-        while not self.gap and len(group) < _MEMBERS_AT_ONCE and size < IN_MEMORY_BYTES:
-            if (member := self._next()) is None:
-                break
-            outer = self._item
-            path = f"{outer.path or ''}!/{self._unique(member.name)}"
-            group.append(Item(path, member, None, outer.depth + 1, outer.budget, outer.origin))
-            group[-1].change_check = outer.change_check
-            if file := group[-1].file:
-                size += file.seek(0, os.SEEK_END)
-                file.seek(0)
-        return group
-
-    def _next(self) -> Member | None:
-        try:
-            return next(self._members, None)
-        except NotMedia as why:
-            self.gap, self.file_type = ("skipped", str(why)), why.file_type
-        except Unreadable as why:
-            self.gap = "error", str(why)
-        except Exception as error:  # whatever one file provokes, it costs only that file
-            self.gap = "error", f"cannot be unpacked: {describe(error)}"
-        return None
-
-    def _unique(self, name: str) -> str:
-        """An archive may hold one name twice."""
-        name = path_part(name)
-        while self._names[name]:
-            self._names[name] += 1
-            name = f"{name} ({self._names[name]})"
-        self._names[name] = 1
-        return name
+_SHARED_ROLES = (Role.FILE, Role.DOCUMENT_PART, Role.EMBEDDED)
+_COUNTED_UNLISTED = (Role.DOCUMENT_PART, Role.RENDERED_PAGE)
+_LEVELS_OF_LAYERS = 2  # past the limit of depth, for a preview and its own thumbnail
 
 
 class FileScan:
     def __init__(
-        self, judge: JudgeFile, provenance: Provenance, depth: int, hooks: ScanHooks, threads: int
+        self,
+        judge: JudgeFile,
+        provenance: Provenance,
+        depth: int | None,
+        passwords: Sequence[Password],
+        hooks: ScanHooks,
+        threads: int,
     ) -> None:
+        """With no `depth`, it does not even look for members."""
         self._judge, self._provenance, self._most_depth = judge, provenance, depth
-        self._hooks, self._threads = hooks, threads
+        self._passwords, self._hooks, self._threads = passwords, hooks, threads
 
     def scan(self, items: list[Item]) -> Iterator[Finding]:
         """A container's result comes after those of its members."""
@@ -135,12 +51,15 @@ class FileScan:
     def _scan_group(self, items: list[Item], rollup: Rollup) -> Iterator[Finding]:
         try:
             known = self._prepare(items)
-            plain = [item for item in items if item.container is None]
-            for item, verdict in self._verdicts(plain, known):
-                yield from self._finish(item, verdict, rollup)
-            for item in items:
-                if item.container is not None:
-                    yield from self._open(item, item.container, rollup)
+            bare = [(it, it.container) for it in items if it.container and not it.has_own_content]
+            for item, verdict in self._verdicts([it for it in items if it.has_own_content], known):
+                # Only the verdict on a file without members is shared.
+                if item.container is None or item.content in known:
+                    yield from self._finish(item, verdict, rollup)
+                else:
+                    yield from self._open(item, item.container, verdict, rollup)
+            for item, container in bare:
+                yield from self._open(item, container, None, rollup)
         finally:
             for item in items:
                 item.close()
@@ -148,10 +67,10 @@ class FileScan:
     def _finish(self, item: Item, verdict: Result, rollup: Rollup) -> Iterator[Finding]:
         result = item.result(verdict)
         item.close()
-        if is_listed := item.is_worth_listing(result):
+        if is_listed := item.is_worth_listing(result, rollup.is_own_flagged):
             content = None if result.status == "error" else item.content
             yield Finding(item.origin, result, item.depth > 0, content)
-        if is_listed or (item.member.role is not Role.BOILERPLATE and result.flagged is False):
+        if is_listed or (item.member.role in _COUNTED_UNLISTED and result.flagged is False):
             rollup.add(result, is_counted=is_listed)
 
     def _prepare(self, items: list[Item]) -> dict[bytes | int, Result]:
@@ -171,8 +90,8 @@ class FileScan:
         if item.file is None:
             return None
         try:
-            if self._most_depth:
-                item.container = container_in(item.file, item.member.name)
+            if self._most_depth is not None:
+                item.container = item.find_container(self._passwords)
             if not self._hooks.wants_digests:
                 return None
             size, digests = digest(item.file, self._progress(item))
@@ -181,7 +100,7 @@ class FileScan:
             return None
         item.facts = {"size": size, "modified": iso_time(item.member.modified), **digests._asdict()}
         item.facts |= times_of(item.on_disk) if item.on_disk else {}
-        if item.container is None and item.member.role in (Role.FILE, Role.DOCUMENT_PART):
+        if item.has_own_content and item.member.role in _SHARED_ROLES:
             suffix = significant_suffix(item.head(), item.suffix)
             item.content = bytes.fromhex(digests.sha256) + suffix.encode()
             if starts := item.member.page_starts:  # the same words may fall on other pages
@@ -226,24 +145,52 @@ class FileScan:
     def _progress(self, item: Item) -> Progress:
         return item.budget.report if item.budget else self._hooks.progress
 
-    def _open(self, item: Item, container: Container, outer: Rollup) -> Iterator[Finding]:
-        file, rollup, count = cast(BinaryIO, item.file), Rollup(), 0
-        item.budget = item.budget or ExpansionBudget(
-            file.seek(0, os.SEEK_END), self._hooks.progress
-        )
-        own = Result.failed(None, self._provenance, status="skipped")
-        if container.is_appended:
-            rollup.add(own := self._verdict(item))
-        unpacking = Unpacking(item, container.members(file, item.budget), self._hooks)
-        if item.depth >= self._most_depth:
-            unpacking.gap = "error", f"nested deeper than the limit of {self._most_depth} levels"
+    def _open(
+        self, item: Item, container: Container, own: Result | None, outer: Rollup
+    ) -> Iterator[Finding]:
+        """`own` is the verdict on what it holds besides its members."""
+        holder, rollup, count = container.holder, Rollup(own), 0
+        item.budget = item.budget or ExpansionBudget(holder.size, self._hooks.progress)
+        members = self._members(container, item.budget, item.depth)
+        unpacking = Unpacking(item, members, self._hooks)
         while group := unpacking.next_group():
             for finding in self._scan_group(group, rollup):
                 count += 1
                 yield finding
-        fields = rollup.fields(unpacking.gap) | {"members": count}
-        # What its members' results account for is not counted again.
-        is_unexamined = unpacking.gap or (not count and fields["score"] is None)
-        file_type = " ".join(filter(None, (unpacking.file_type, container.file_type)))
-        item.facts["file_type"] = file_type if is_unexamined else None
+        item.member.mail = holder.mail or item.member.mail
+        if own is not None and not count and not unpacking.gap:
+            yield from self._finish(item, own, outer)
+            return
+        fields, item.content = rollup.fields(unpacking.gap) | {"members": count}, None
+        if own is None:
+            own = Result.failed(None, self._provenance, status="skipped")
+            # What its members' results account for is not counted again.
+            is_unexamined = unpacking.gap or (not count and fields["score"] is None)
+            names = filter(None, (unpacking.file_type, container.formats[0].file_type))
+            item.facts["file_type"] = " ".join(names) if is_unexamined else None
+        elif own.score is None:
+            item.facts["file_type"] = own.file_type or file_type_of(holder.head, holder.suffix)
         yield from self._finish(item, own.model_copy(update=fields), outer)
+
+    def _members(self, container: Container, budget: ExpansionBudget, depth: int) -> Members:
+        """Without the pictures that only repeat their holder's own."""
+        levels_left, main = (self._most_depth or 0) - depth, container.holder.picture
+        too_deep = (
+            Unreadable(f"nested deeper than the limit of {self._most_depth} levels", "other")
+            if self._most_depth
+            else NotMedia("it holds other files, which a depth of 0 leaves unopened")
+        )
+        if levels_left <= 0 and not container.has_own_content:
+            raise too_deep
+        for member in container.members(budget):
+            file = member.content
+            if main and member.role is Role.EMBEDDED and not isinstance(file, Exception):
+                if (alike := likeness(main, file)) is Likeness.SAME and not container_in(
+                    Holder(file, member.name)
+                ):
+                    file.close()
+                    continue
+                member.role = Role.EMBEDDED if alike is Likeness.OTHER else Role.LAYER
+            if levels_left + (_LEVELS_OF_LAYERS if member.role is Role.LAYER else 0) <= 0:
+                raise too_deep
+            yield member

@@ -5,23 +5,27 @@ import inspect
 import io
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from pathlib import PurePath
 from typing import Any, BinaryIO, Self
 
-from figleaf.fileio import open_regular, status_of, suffix_of
-from figleaf.media.archives.members import ExpansionBudget, Member, Role
-from figleaf.media.archives.registry import Container
+from figleaf.fileio import is_link, open_regular, status_of, suffix_of
+from figleaf.media.archives.holder import Holder
+from figleaf.media.archives.members import ExpansionBudget, MailHeaders, Member, Role
+from figleaf.media.archives.registry import Container, container_in
 from figleaf.media.contents import Contents, Progress
 from figleaf.media.errors import NotMedia, Unreadable, describe
 from figleaf.media.file_objects import whole_file
+from figleaf.media.picture import Picture
 from figleaf.media.reader import file_type_of, open_file
 from figleaf.media.text.passages import on_pages
 from figleaf.options import SIGNATURE_BYTES
-from figleaf.results import Result, Status
+from figleaf.passwords import Password
+from figleaf.results import Mail, Result, Status
 from figleaf.scanning.hooks import CHANGED, Digests, Listing
 
 NO_FACTS = dict.fromkeys(("size", "modified", "accessed", "changed", "md5", "sha1", "sha256"))
@@ -105,6 +109,8 @@ class Item:
     """Of the file on disk that it is, or is inside."""
     owned_container: "Item | None" = None
     """Stays open for as long as this does, which may be read from it in place."""
+    location: str | None = None
+    """Of a file on disk that goes by its own name."""
 
     @classmethod
     def at(
@@ -122,7 +128,9 @@ class Item:
             if (file := open_regular(location)) is None:
                 return cls(path, Member(path, NotMedia("not a regular file", "pipe or device")))
             on_disk = check.add_descriptor(file.fileno())
-            return cls(path, Member(path, file), on_disk, change_check=check)
+            item = cls(path, Member(path, file), on_disk, change_check=check)
+            item.location = location if PurePath(path).name == PurePath(location).name else None
+            return item
         except (OSError, ValueError) as error:
             return cls(
                 path, Member(path, Unreadable(f"cannot be read: {describe(error)}", "other"))
@@ -162,11 +170,25 @@ class Item:
     def suffix(self) -> str:
         return suffix_of(self.member.name)
 
+    @property
+    def has_own_content(self) -> bool:
+        return self.container is None or self.container.has_own_content
+
     def opened(self) -> BinaryIO:
         """Raises whatever keeps it from being read."""
         if isinstance(self.member.content, Exception):
             raise self.member.content
         return self.member.content
+
+    def find_container(self, passwords: Sequence[Password]) -> Container | None:
+        return container_in(Holder(self.opened(), self.member.name, passwords, self._open_beside))
+
+    def _open_beside(self, name: str) -> BinaryIO | None:
+        if self.location is not None and PurePath(name).name == name:
+            with suppress(OSError, ValueError):
+                if not is_link(status_of(other := str(PurePath(self.location).with_name(name)))):
+                    return open_regular(other)
+        return None
 
     def contents(self, progress: Progress = lambda _: None) -> Contents:
         contents = open_file(self.opened(), self.suffix, progress)
@@ -174,6 +196,8 @@ class Item:
             contents.text_tracks = [
                 it._replace(spans=on_pages(it.spans, starts)) for it in contents.text_tracks
             ]
+        if self.container is not None and not contents.tracks:
+            contents.stills = _keeping_first(contents.stills, self.container.holder)
         return contents
 
     def head(self) -> bytes:
@@ -190,12 +214,19 @@ class Item:
     def close(self) -> None:
         if self.file is not None:
             self.file.close()
+        if self.container is not None:
+            self.container.holder.picture = None
         if self.owned_container is not None:
             self.owned_container.close()
 
     def result(self, verdict: Result) -> Result:
         """`verdict` may be that of an identical file."""
         update = {**NO_FACTS, **self.facts, **self.listing._asdict(), "path": self.path}
+        update |= {
+            "offset": self.member.offset,
+            "mail": self.member.mail and _mail(self.member.mail),
+            "password_line": self.member.password_line,
+        }
         is_bare_text = verdict.kind == "text" and self.path is None  # as from scan_text
         if verdict.status in ("skipped", "error") and not (verdict.file_type or is_bare_text):
             update.setdefault("file_type", file_type_of(self.head(), self.suffix))
@@ -210,9 +241,13 @@ class Item:
             update["flagged"] = True
         return verdict.model_copy(update=update)
 
-    def is_worth_listing(self, result: Result) -> bool:
+    def is_worth_listing(self, result: Result, is_holder_flagged: bool) -> bool:
         role = self.member.role
-        if role is Role.FILE or result.flagged or result.status == "error" or result.members:
+        if role in (Role.FILE, Role.EMBEDDED) or result.members or result.alerts:
+            return True
+        if role is Role.LAYER:
+            return not is_holder_flagged if result.flagged else result.flagged is None
+        if result.flagged or result.status == "error":
             return True
         if role is Role.BOILERPLATE:
             return result.kind in ("image", "video")
@@ -226,3 +261,15 @@ class Item:
         if self.file is None or self.change_check is None or not self.change_check.has_changed():
             return None
         return f"{'its container' if self.depth else 'it'} {CHANGED}"
+
+
+def _keeping_first(
+    stills: Iterable[tuple[int, Picture]], holder: Holder
+) -> Iterator[tuple[int, Picture]]:
+    for page, picture in stills:
+        holder.picture = holder.picture or picture
+        yield page, picture
+
+
+def _mail(headers: MailHeaders) -> Mail:
+    return Mail(sender=headers.sender, date=iso_time(headers.date), subject=headers.subject)

@@ -31,6 +31,7 @@ from figleaf.options import (
     effort_and_rate,
     usable_cores,
 )
+from figleaf.passwords import read_passwords
 from figleaf.policy import Policy
 from figleaf.results import FolderResult, ModelId, Provenance, Result, rank
 from figleaf.scanning.arguments import require_many
@@ -134,6 +135,7 @@ class Pipeline:
             raise SetupError(f"depth must be from 0 to {MOST_DEPTH}, not {options.depth}")
         self._depth, self._purpose, self._policy = options.depth, purpose, Policy.of(options.policy)
         self.effort, rate = effort_and_rate(options.effort, options.fps)
+        self._passwords = read_passwords(options.passwords)
         self.threads = min(usable_cores(), _MOST_THREADS)
         engine = Engine(options.device, choose(Runtime, options.runtime))
         self.model_set = ModelSet.of(options.model)
@@ -240,10 +242,12 @@ class Pipeline:
         return FolderResult(path=path, kind="other", files=rank(files), **fields)
 
     def scan_items(self, items: list[Item], hooks: ScanHooks, threads: int) -> Iterator[Finding]:
+        # A redaction or a measurement is of the file's own pictures alone.
+        depth = self._depth if self._purpose is Purpose.SCAN else None
         threads = min(threads, self.threads)
-        return FileScan(self.judge_contents, self.provenance, self._depth, hooks, threads).scan(
-            items
-        )
+        return FileScan(
+            self.judge_contents, self.provenance, depth, self._passwords, hooks, threads
+        ).scan(items)
 
     def judge_contents(
         self, opening: Callable[[], Contents], progress: Progress, threads: int

@@ -10,8 +10,8 @@ from figleaf.evaluation.predict import Progress
 from figleaf.fileio import suffix_of
 from figleaf.media.contents import Contents
 from figleaf.results import Result
-from figleaf.scanning.files import item_named
 from figleaf.scanning.scanner import Pipeline
+from figleaf.scanning.unpacking import item_named
 
 
 def each_video(

@@ -20,8 +20,8 @@ from figleaf.models.resolve import ModelSet
 from figleaf.models.runtime.engine import Engine
 from figleaf.models.visual.shots import ShotFinder, TransNet
 from figleaf.options import FULL_RATE, ModelRefs, Runtime, usable_cores
-from figleaf.scanning.files import item_named
 from figleaf.scanning.scorers.classifier import thumbnail
+from figleaf.scanning.unpacking import item_named
 from figleaf.scanning.visual.cuts import find_cuts
 from figleaf.scanning.visual.video import collect
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum, auto
 from io import BytesIO
-from typing import BinaryIO, cast
+from typing import BinaryIO, NamedTuple, cast
 
 from figleaf.encoding import ByteStream
 from figleaf.fileio import writing_temporary
@@ -30,6 +30,16 @@ class Role(Enum):
     """Styles, fonts and the like: worth listing only if something is found or hidden in it."""
     RENDERED_PAGE = auto()
     """A picture that figleaf made: worth listing unless it is clean."""
+    EMBEDDED = auto()
+    """Found by a search, or a preview: worth listing unless it repeats its holder's picture."""
+    LAYER = auto()
+    """Another view of its holder's picture: worth listing if it alone is flagged, or is unread."""
+
+
+class MailHeaders(NamedTuple):
+    sender: str | None
+    date: datetime | None
+    subject: str | None
 
 
 @dataclass
@@ -45,6 +55,12 @@ class Member:
     role: Role = Role.FILE
     page_starts: list[int] = field(default_factory=list)
     """Character offsets, in the text of a PDF."""
+    offset: int | None = None
+    """Where it begins in its holder, if a search found it."""
+    mail: MailHeaders | None = None
+    """Of the message that it belongs to. Its own members inherit them."""
+    password_line: int | None = None
+    """Of the password that opened it."""
 
 
 Members = Iterator[Member]

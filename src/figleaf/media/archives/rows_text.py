@@ -1,0 +1,5 @@
+"""The rows of the table of container formats for text."""
+
+from figleaf.media.archives.holder import ContainerFormat
+
+FORMATS: tuple[ContainerFormat, ...] = ()

@@ -1,0 +1,1 @@
+"""Finding files by their signatures, in bytes that no reader accounts for."""

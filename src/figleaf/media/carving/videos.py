@@ -1,0 +1,5 @@
+"""The structure of video and sound files."""
+
+from figleaf.media.carving.layout import Signature
+
+SIGNATURES: tuple[Signature, ...] = ()
