@@ -211,3 +211,10 @@ def test_a_truncated_heic_is_never_clean(scan):
     assert scan(data).flagged is False
     for size in (40, 300, len(data) // 2, len(data) - 20):
         assert scan(data[:size]).flagged is None
+
+
+def test_only_a_file_that_begins_as_motion_jpeg_is_a_video(scan):
+    jpeg = saved(Image.fromarray(FACE), "JPEG")
+    part = b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n" % len(jpeg)
+    assert scan((part + jpeg + b"\r\n") * 20).kind == "video"
+    assert scan(b"CMMM" + (bytes(56) + jpeg) * 20).kind == "other"

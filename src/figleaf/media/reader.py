@@ -37,6 +37,9 @@ _KIND_BY_SUFFIX: dict[str, MediaKind] = {
 }
 _TEXT_SUFFIXES = ("ass", "csv", "htm", "html", "jsonl", "md", "srt", "tsv", "txt", "vtt")
 _MAY_HOLD_VIDEO = ("video/", "audio/", "application/x-shockwave-flash")
+_MOTION_JPEG_START = re.compile(
+    rb"\xff\xd8\xff|\s*--[ -~]+\r?\n"
+)  # a JPEG, or a multipart boundary
 _STRAY_CONTROL_SHARE = 0.02
 # These may begin with nothing but printable bytes. Shorter signatures, such as "BM", begin prose.
 _PRINTABLE_FORMATS = re.compile(
@@ -71,7 +74,7 @@ def open_array(array: Pixels) -> Contents:
 
 
 @dataclass
-class Candidate:
+class SniffedFile:
     """A file, and what its name and first bytes suggest."""
 
     file: BinaryIO
@@ -103,38 +106,56 @@ class Candidate:
 
 
 class Reader(NamedTuple):
-    matches: Callable[[Candidate], bool]
-    open: Callable[[Candidate, Progress], Contents | None]
+    matches: Callable[[SniffedFile], bool]
+    open: Callable[[SniffedFile, Progress], Contents | None]
     """Gives None to pass the file on, and raises to refuse it. A large library is imported here."""
 
 
-def _open_text(it: Candidate, progress: Progress) -> Contents:
+def _open_text(it: SniffedFile, progress: Progress) -> Contents:
     return open_text(it.file, progress)
 
 
-def _open_image(it: Candidate, progress: Progress) -> Contents | None:
+def _open_image(it: SniffedFile, progress: Progress) -> Contents | None:
     image = open_image(it.file, progress, ("TGA",) if it.suffix == "tga" else ())  # no signature
     if image is None and it.mime.startswith("image/"):
         raise Unreadable(f"damaged or unsupported image ({it.mime})", "image")
     return image
 
 
-def _open_video(it: Candidate, progress: Progress) -> Contents | None:
+def _open_video(it: SniffedFile, progress: Progress) -> Contents | None:
     from figleaf.media.video.reader import open_video  # a scan of photos never loads FFmpeg
 
     try:
-        return open_video(it.file, progress, "mjpeg" if it.is_motion_jpeg else None)
+        video = open_video(it.file, progress, "mjpeg" if it.is_motion_jpeg else None)
     except UnknownContainer as error:
         if it.mime.startswith("video/") or it.head[4:8] == b"ftyp":
             raise
         if it.mime.startswith("audio/"):
             raise NotMedia("sound only") from error
         return None
+    is_guess = not it.mime and not _MOTION_JPEG_START.match(it.head)
+    return None if is_guess and _passes_for_motion_jpeg(it.file) else video
+
+
+def _passes_for_motion_jpeg(file: BinaryIO) -> bool:
+    """FFmpeg takes any file with a few JPEGs in it for that, such as a thumbnail cache."""
+    import av
+
+    position = file.tell()
+    try:
+        file.seek(0)
+        only = {"protocol_whitelist": "none", "format_whitelist": "mjpeg"}
+        av.open(file, "r", container_options=only, options={"max_pixels": "1"}).close()
+    except (av.FFmpegError, OSError, ValueError):
+        return False
+    finally:
+        file.seek(position)
+    return True
 
 
 # Tried in this order. Formats that hold other files are in `archives.registry.FORMATS`.
 READERS = (
-    Reader(Candidate.is_text, _open_text),
+    Reader(SniffedFile.is_text, _open_text),
     Reader(lambda it: not (it.mime.startswith("video/") or it.is_motion_jpeg), _open_image),
     Reader(lambda it: it.may_be_video, _open_video),
     Reader(lambda it: it.may_be_video and it.is_text(_STRAY_CONTROL_SHARE), _open_text),
@@ -144,15 +165,15 @@ READERS = (
 def open_file(file: BinaryIO, suffix: str, progress: Progress) -> Contents:
     """Raises `NotMedia`, `Unreadable` or `OSError`."""
     file.seek(0)
-    candidate = Candidate(file, suffix, file.read(SIGNATURE_BYTES))
-    if candidate.head or suffix in _TEXT_SUFFIXES:
+    sniffed = SniffedFile(file, suffix, file.read(SIGNATURE_BYTES))
+    if sniffed.head or suffix in _TEXT_SUFFIXES:
         for reader in READERS:
-            if reader.matches(candidate) and (contents := reader.open(candidate, progress)):
+            if reader.matches(sniffed) and (contents := reader.open(sniffed, progress)):
                 return contents
-    raise _refusal(candidate)
+    raise _refusal(sniffed)
 
 
-def _refusal(it: Candidate) -> NotMedia | Unreadable:
+def _refusal(it: SniffedFile) -> NotMedia | Unreadable:
     kind = it.named_kind
     if not it.head:
         reason = "the file is empty"
