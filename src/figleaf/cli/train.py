@@ -26,7 +26,7 @@ from figleaf.outputs.formatting import counted
 if TYPE_CHECKING:
     from figleaf.models.visual.config import VisualConfig
 
-TRAINING_LIBRARIES = ("torch", "timm", "onnxscript")
+TRAINING_LIBRARIES = ("torch", "timm", "onnxscript", "sklearn")
 
 Label = Annotated[
     str, typer.Option(metavar="NAME", help="The label of its findings, in results and policies.")
@@ -222,6 +222,9 @@ def text(
 
     Exit status: 0 if every row was used, 1 if one was left out, 2 if no model was written.
     """
+    # The larger extra holds the smaller, so name the one that will be enough.
+    extra = "train-text" if search is Search.QUICK and encoder is None else "train"
+    require_extra(extra, "training a text model", "sklearn", "scipy")
     from figleaf.evaluation.text_labels import read_labelled_texts
     from figleaf.outputs.terminal import trial_table
     from figleaf.training.text.train import TextTrainer

@@ -2,12 +2,13 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.linear_model import LogisticRegression
 
 Doubles = NDArray[np.float64]
 Labels = NDArray[np.bool_]
 
 _AS_GOOD = 0.01
+_RIDGE = 1e-6  # on the slope, which outputs that are all alike leave open
+_MOST_STEPS, _SMALLEST_STEP = 100, 1e-10
 
 
 def fit_platt(outputs: Doubles, labels: Labels) -> tuple[float, float]:
@@ -15,12 +16,26 @@ def fit_platt(outputs: Doubles, labels: Labels) -> tuple[float, float]:
     positives, negatives = labels.sum(), (~labels).sum()
     # Platt's soft targets keep the slope finite when the classes do not overlap.
     targets = np.where(labels, (positives + 1) / (positives + 2), 1 / (negatives + 2))
-    fit = LogisticRegression(C=1e6, tol=1e-8, max_iter=1000).fit(
-        np.tile(outputs, 2)[:, np.newaxis],
-        np.repeat([1, 0], len(labels)),
-        sample_weight=np.concatenate([targets, 1 - targets]),
-    )
-    return float(fit.coef_[0, 0]), float(fit.intercept_[0])
+    middle = float(np.median(outputs))
+    inputs = np.stack([outputs - middle, np.ones(len(outputs))], axis=1)
+    ridge = np.diag([_RIDGE, 0])
+
+    def loss(weights: Doubles) -> float:
+        odds = inputs @ weights
+        return float((np.logaddexp(0, odds) - targets * odds).sum() + weights @ ridge @ weights / 2)
+
+    weights = np.zeros(2)
+    for _ in range(_MOST_STEPS):  # Newton's method, halving any step that overshoots
+        fitted = (1 + np.tanh(inputs @ weights / 2)) / 2
+        hessian = (inputs.T * fitted * (1 - fitted)) @ inputs + ridge
+        step = np.linalg.solve(hessian, inputs.T @ (fitted - targets) + ridge @ weights)
+        before = loss(weights)
+        while loss(weights - step) > before:
+            step /= 2
+        weights -= step
+        if abs(inputs @ step).max() < _SMALLEST_STEP:
+            break
+    return float(weights[0]), float(weights[1] - weights[0] * middle)
 
 
 def best_threshold(probabilities: Doubles, labels: Labels) -> float:

@@ -5,8 +5,6 @@ from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from figleaf.errors import SetupError
 from figleaf.evaluation.platt import Doubles, Labels
@@ -78,12 +76,20 @@ def assign_parts(
 
 
 def connected(count: int, ties: Sequence[Sequence[Hashable | None]]) -> NDArray[np.int64]:
-    firsts = []
+    """Each row's group, numbered in the order of their first rows. A shared key joins two rows."""
+    parents = list(range(count))
+
+    def first_of(row: int) -> int:
+        while parents[row] != row:
+            parents[row] = parents[parents[row]]
+            row = parents[row]
+        return row
+
     for keys in ties:
         seen: dict[Hashable, int] = {}
-        firsts += [
-            row if key is None else seen.setdefault(key, row) for row, key in enumerate(keys)
-        ]
-    rows = np.tile(np.arange(count), len(ties))
-    links = sparse.coo_array((np.ones(len(rows)), (rows, firsts)), shape=(count, count))
-    return np.asarray(connected_components(links, directed=False)[1], np.int64)
+        for row, key in enumerate(keys):
+            if key is not None and (other := seen.setdefault(key, row)) != row:
+                earlier, later = sorted((first_of(row), first_of(other)))
+                parents[later] = earlier
+    firsts = [first_of(row) for row in range(count)]
+    return np.unique(firsts, return_inverse=True)[1].astype(np.int64)
