@@ -1,0 +1,91 @@
+"""Where MPEG transport and program streams end, which neither says. Both are only sampled."""
+
+import re
+
+from figleaf.media.carving.layout import Layout, Read
+from figleaf.media.carving.recording import Payload, resume
+
+PACK = b"\0\0\1\xba"
+_SYNC = b"\x47"
+_LEAST_PACKETS = 8
+_PACKETS_A_STEP = 256
+_PACKET_SIZES = (188, 192, 204)
+_RUNS = {size: re.compile(rb"G(?:.{%d}G){7}" % (size - 1), re.DOTALL) for size in _PACKET_SIZES}
+_PACK_HEADER = re.compile(rb"\0\0\x01\xba(?:[\x44-\x47\x4c-\x7f].{9}|[\x21-\x2f].{7})", re.DOTALL)
+_BYTES_A_STEP = 1 << 17
+_LONGEST_PACK = 1 << 13
+
+
+def first_packet(head: bytes) -> int | None:
+    """A recording of a broadcast may begin anywhere in a packet."""
+    for size in _PACKET_SIZES:
+        at = head.find(_SYNC, 0, size)
+        while at >= 0:
+            if _is_run(head, at, size):
+                return at
+            at = head.find(_SYNC, at + 1, size)
+    return None
+
+
+def _is_run(data: bytes, at: int, size: int) -> bool:
+    end = at + size * _LEAST_PACKETS
+    # Each has a payload or an adaptation field, and their counters tell them from a pattern.
+    return data[at:end:size] == _SYNC * _LEAST_PACKETS and (
+        len(flags := set(data[at + 3 : end : size])) > 1 and all(it & 0x30 for it in flags)
+    )
+
+
+def measure_transport(read: Read, start: int, limit: int, lead: int = 0) -> Layout | None:
+    """`lead` is how many bytes stand before each sync byte: 4 in M2TS."""
+    head = read(start, min(limit - start, _LEAST_PACKETS * max(_PACKET_SIZES)))
+    sizes = (192,) if lead else _PACKET_SIZES
+    if not (size := next((it for it in sizes if _is_run(head, lead, it)), 0)):
+        return None
+    payload, end = Payload(limit), start
+    position: int | None = start + lead
+    while position is not None:
+        first = position
+        # Whatever is put between packets moves all the later ones off their places.
+        while (ahead := position + size * _PACKETS_A_STEP) + size < limit:
+            if read(ahead, size + 1)[::size] != _SYNC * 2:
+                break
+            position = ahead
+        syncs = read(position, min(limit - position, size * (_PACKETS_A_STEP + 2)))[::size]
+        position += size * (len(syncs) - len(syncs.lstrip(_SYNC)))
+        payload.add(first - lead, end := position - lead)
+        position = resume(read, position - size + 1, limit, _RUNS[size])
+    return payload.layout("m2ts" if size == 192 else "ts", end)
+
+
+def measure_program(read: Read, start: int, limit: int) -> Layout | None:
+    if not _PACK_HEADER.match(read(start, 14)) or _walk(read, start, limit, 3)[1] < 3:
+        return None
+    payload, end = Payload(limit), start
+    position: int | None = start
+    while position is not None:
+        first, count = position, 1
+        while count and position < limit:
+            ahead = position + _BYTES_A_STEP
+            block = read(ahead, max(0, min(_LONGEST_PACK, limit - ahead)))
+            if found := _PACK_HEADER.search(block):
+                position = ahead + found.start()
+            else:
+                position, count = _walk(read, position, limit, 64)
+        payload.add(first, end := position)
+        position = resume(read, max(end, first + 1), limit, _PACK_HEADER)
+    return payload.layout("mpg", end)
+
+
+def _walk(read: Read, position: int, limit: int, most: int) -> tuple[int, int]:
+    """The end of the headers and packets that follow, and their number."""
+    for count in range(most):
+        header = read(position, 14) if position < limit else b""
+        if _PACK_HEADER.match(header):
+            position += 14 + (header[13] & 7) if header[4] & 0x40 else 12
+        elif header[:4] == b"\0\0\1\xb9":
+            position += 4
+        elif header[:3] == b"\0\0\1" and header[3:4] > b"\xba":
+            position += 6 + int.from_bytes(header[4:6])
+        else:
+            return position, count
+    return position, most

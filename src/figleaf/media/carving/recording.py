@@ -1,0 +1,47 @@
+"""What the measures of video and sound files share."""
+
+import re
+
+from figleaf.media.carving.layout import Layout, Read
+
+Range = tuple[int, int]
+
+LEAST_GAP = 64
+"""Fewer bytes between two packets are framing, and hold no file."""
+_LONGEST_DAMAGE = 1 << 20
+_MOST_RANGES = 1_000_000
+_SIGNATURE_BYTES = 16
+_OVERLAP = 2048
+
+
+class Payload:
+    """Takes ranges in the order of the file."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self.ranges: list[Range] = []
+
+    def add(self, start: int, end: int) -> None:
+        if self.ranges and self.ranges[-1][0] <= start < self.ranges[-1][1] + LEAST_GAP:
+            start = self.ranges.pop()[0]
+        if start < self._limit and len(self.ranges) < _MOST_RANGES:
+            self.ranges.append((start, min(end, self._limit)))
+
+    def layout(self, suffix: str, end: int, is_cut: bool = False) -> Layout:
+        return Layout(suffix, min(end, self._limit), self.ranges, is_cut or end > self._limit)
+
+
+def cover_picture(start: int) -> Range:
+    """The video reader judges it, but not the files that it may hold in turn."""
+    return start, start + _SIGNATURE_BYTES
+
+
+def resume(read: Read, start: int, limit: int, pattern: re.Pattern[bytes]) -> int | None:
+    """Where a recording goes on after damage. A match of a group says that another begins."""
+    limit, size = min(limit, start + _LONGEST_DAMAGE), 2 * _OVERLAP
+    while start < limit:
+        block = read(start, min(size + _OVERLAP, limit - start))
+        if found := pattern.search(block):
+            return None if found.lastindex else start + found.start()
+        start, size = start + size, 2 * size
+    return None
