@@ -55,7 +55,7 @@ def test_exceptions_share_a_base_and_keep_their_own():
         ("Scanner", [], "purpose"),
         ("scan", ["a"], "purpose"),
         ("triage", ["a"], "purpose"),
-        ("redact", ["a", "b"], "depth effort fps"),
+        ("redact", ["a", "b"], "depth effort fps passwords"),
         ("watch", ["a"], "depth effort fps"),
         ("explain", ["a"], "depth alone"),
         ("evaluate", ["a"], "depth alone"),

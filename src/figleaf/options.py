@@ -92,7 +92,7 @@ class Search(StrEnum):
     FULL = "full"
 
 
-class Format(StrEnum):
+class ExportFormat(StrEnum):
     JSONL = "jsonl"
     CSV = "csv"
     HTML = "html"

@@ -222,6 +222,7 @@ def test_help_imports_no_slow_library():
     [
         "export a.db --out a.csv --pictures",
         "export a.db --unreviewed",
+        "export a.db --format html --passwords a.txt",
         "export a.db --format html --pad 1",
         "export a.db --join 1",
         "export a.db --no-glimpses",

@@ -10,10 +10,17 @@ from typing import TYPE_CHECKING, Annotated, Any, TextIO
 import typer
 
 from figleaf.cli.console import UNREAD, open_case, say
-from figleaf.cli.options import CaseFile, Overwrite
+from figleaf.cli.options import CaseFile, Overwrite, PasswordFile
 from figleaf.cli.status import replaced_alerts, unfinished
 from figleaf.errors import PreviewError, SetupError
-from figleaf.options import EDL_JOIN, EDL_PAD, DecisionChoice, Format, KindChoice, StatusChoice
+from figleaf.options import (
+    EDL_JOIN,
+    EDL_PAD,
+    DecisionChoice,
+    ExportFormat,
+    KindChoice,
+    StatusChoice,
+)
 from figleaf.outputs.formatting import counted, printable
 
 if TYPE_CHECKING:
@@ -23,14 +30,14 @@ if TYPE_CHECKING:
 
 _ANY = "Only these. Repeatable."
 _REPORT_SIDE = 240
-_BY_SUFFIX = {"html": Format.HTML, "htm": Format.HTML, "csv": Format.CSV}
-_SKIP_LISTS = (Format.EDL, Format.VTT)
+_BY_SUFFIX = {"html": ExportFormat.HTML, "htm": ExportFormat.HTML, "csv": ExportFormat.CSV}
+_SKIP_LISTS = (ExportFormat.EDL, ExportFormat.VTT)
 
 
 def export(
     case: CaseFile,
     form: Annotated[
-        Format | None,
+        ExportFormat | None,
         typer.Option(
             "--format", case_sensitive=False, help="[default: html or csv by --out, or else jsonl]"
         ),
@@ -73,6 +80,7 @@ def export(
     pictures: Annotated[
         bool, typer.Option("--pictures", help="html: add a blurred thumbnail of each finding.")
     ] = False,
+    passwords: PasswordFile = None,
     unreviewed: Annotated[
         bool, typer.Option("--unreviewed", help="labels: include files that nobody has reviewed.")
     ] = False,
@@ -96,16 +104,20 @@ def export(
     from figleaf.case.filters import Filter
     from figleaf.fileio import suffix_of
 
-    form = form or _BY_SUFFIX.get(suffix_of(out or ""), Format.JSONL)
+    form = form or _BY_SUFFIX.get(suffix_of(out or ""), ExportFormat.JSONL)
     for option, is_given, formats in (
-        ("--pictures", pictures, (Format.HTML,)),
-        ("--unreviewed", unreviewed, (Format.LABELS,)),
+        ("--pictures", pictures, (ExportFormat.HTML,)),
+        ("--unreviewed", unreviewed, (ExportFormat.LABELS,)),
         ("--no-glimpses", not glimpses, _SKIP_LISTS),
         ("--pad", pad != EDL_PAD, _SKIP_LISTS),
         ("--join", join != EDL_JOIN, _SKIP_LISTS),
     ):
         if is_given and form not in formats:
             raise SetupError(f"{option} has no effect on {form}: it is for {' and '.join(formats)}")
+    if passwords is not None and not (
+        pictures or (form is ExportFormat.LABELS and kind == ["text"])
+    ):
+        raise SetupError("--passwords has no effect without --pictures, or labels of --kind text")
     chosen = Filter(
         flagged,
         alerts,
@@ -118,19 +130,22 @@ def export(
         under,
         replaced=replaced,
     )
-    job = _Export(form, out, overwrite, chosen, limit, pictures, unreviewed, glimpses, pad, join)
+    job = _Export(
+        form, out, overwrite, chosen, limit, pictures, passwords, unreviewed, glimpses, pad, join
+    )
     with open_case(case) as opened:
         return job.run(opened)
 
 
 @dataclass
 class _Export:
-    form: Format
+    form: ExportFormat
     out: str | None
     overwrite: bool
     chosen: "Filter"
     limit: int | None
     with_pictures: bool
+    passwords: str | None
     with_unreviewed: bool
     with_glimpses: bool
     pad: float
@@ -148,7 +163,9 @@ class _Export:
         else:
             if self.out is not None:
                 case.refuse_as_output(self.out)
-            encoding = "utf-8-sig" if self.form is Format.CSV else "utf-8"  # Excel needs the mark
+            encoding = (
+                "utf-8-sig" if self.form is ExportFormat.CSV else "utf-8"
+            )  # Excel needs the mark
             to_file = self.out is not None and writing(self.out, encoding, self.overwrite)
             with to_file or nullcontext(sys.stdout) as stream:
                 self._write(case, stream)
@@ -164,11 +181,11 @@ class _Export:
         from figleaf.outputs.labels import labelled
 
         files = case.listed(self.chosen, self.limit)
-        if self.form is Format.JSONL:
+        if self.form is ExportFormat.JSONL:
             out.writelines(f"{json_line(file.result)}\n" for file in files)
-        elif self.form is Format.CSV:
+        elif self.form is ExportFormat.CSV:
             write_csv((file.result for file in files), out)
-        elif self.form is Format.LABELS:
+        elif self.form is ExportFormat.LABELS:
             self._labels(labelled(files, self.with_unreviewed), out)
         else:
             self._report(case, out)
@@ -180,7 +197,7 @@ class _Export:
         if list(self.chosen.kind) != ["text"]:
             count = write_labels(files, out)
         else:
-            with Previews() as previews:
+            with Previews(self.passwords) as previews:
 
                 def read(file: "Listed") -> str:
                     return "\n\n".join(
@@ -207,7 +224,7 @@ class _Export:
                 f"{name.replace('_', ' ')} {_worded(it)}".strip() for name, it in named.items()
             ),
         }
-        with Previews() as previews:
+        with Previews(self.passwords) as previews:
 
             def picture(file: "Listed") -> Any:
                 place = _worst_place(file)

@@ -44,6 +44,12 @@ RuntimeName = Annotated[
 PrecisionName = Annotated[
     Precision, typer.Option(help="auto uses 16-bit floats where the CPU is faster with them.")
 ]
+PasswordFile = Annotated[
+    str | None,
+    typer.Option(
+        "--passwords", metavar="FILE", help="Passwords to try on encrypted files, one a line."
+    ),
+]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a file that exists.")]
 StallTimeout = Annotated[
     float,

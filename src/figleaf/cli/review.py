@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from figleaf.cli.console import open_case, say
-from figleaf.cli.options import CaseFile
+from figleaf.cli.options import CaseFile, PasswordFile
 
 
 def review(
@@ -21,6 +21,7 @@ def review(
             "--model", metavar="DIR|NAME", help="For heatmaps, if the scan's model has moved."
         ),
     ] = None,
+    passwords: PasswordFile = None,
 ) -> int:
     """Review a case in your browser, even while it is being scanned."""
 
@@ -34,7 +35,8 @@ def review(
 
         try:
             folders = ModelSet.of(models).sources if models else []
-            serve_review(opened.path, port, browser and sys.stdout.isatty(), folders, announce)
+            opens_browser = browser and sys.stdout.isatty()
+            serve_review(opened.path, port, opens_browser, folders, passwords, announce)
         except KeyboardInterrupt:
             say("Stopped. All decisions are in the case.")
     return 0

@@ -21,6 +21,7 @@ from figleaf.cli.options import (
     EffortName,
     FailIfFlagged,
     Models,
+    PasswordFile,
     PolicyFile,
     PrecisionName,
     RuntimeName,
@@ -100,6 +101,7 @@ def scan(
             help="Levels of nested archives and documents to open.",
         ),
     ] = DEPTH,
+    passwords: PasswordFile = None,
     ray: Annotated[
         str | None, typer.Option(metavar="HOST:PORT|auto", help="Scan on this Ray cluster.")
     ] = None,

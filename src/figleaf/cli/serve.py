@@ -10,6 +10,7 @@ from figleaf.cli.options import (
     Device,
     EffortName,
     Models,
+    PasswordFile,
     PrecisionName,
     RuntimeName,
     StallTimeout,
@@ -58,6 +59,7 @@ def serve(
     model: Models = None,
     alone: Alone = False,
     effort: EffortName = None,
+    passwords: PasswordFile = None,
     unjudged: Annotated[
         Unjudged,
         typer.Option(

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -15,8 +16,10 @@ from figleaf.heatmaps.explainer import Place, explain_place, findings_of
 from figleaf.media.blur import FORMATS, Exposure
 from figleaf.media.errors import NotMedia, Unreadable, describe
 from figleaf.options import PathName, ScanOptions
+from figleaf.passwords import read_passwords
 from figleaf.policy import Policy
 from figleaf.results import FoundObject, Result
+from figleaf.scanning.item import Item
 from figleaf.scanning.keywords import MeasureKeywords, checked_options
 from figleaf.scanning.scanner import Pipeline
 from figleaf.scanning.scorers.base import Scorer
@@ -36,6 +39,7 @@ def explain(
     label: str | None = None,
     blur: bool = True,
     overwrite: bool = False,
+    passwords: PathName | None = None,
     on_step: Callable[[str], Callable[[float], None]] = lambda _: lambda _: None,
     **options: Unpack[MeasureKeywords],
 ) -> dict[str, Any]:
@@ -54,9 +58,10 @@ def explain(
         raise SetupError("track has no effect without a time")
     if label is not None:
         policy = policy.model_copy(update={"severity": {label: 1}})
+    open_item = partial(item_named, path, read_passwords(passwords))
     pipeline = Pipeline(replace(chosen, policy=policy))
     scorers = _meant(pipeline, label)
-    with closing(item_named(path)) as item:
+    with closing(open_item()) as item:
         try:
             file, suffix = item.opened(), item.suffix
             contents = item.contents()
@@ -64,7 +69,9 @@ def explain(
                 raise NotMedia("it is text: a scan's passages name the words that weighed most")
             place, target = Place(time if contents.tracks else None, track, page or 0), None
             result = (
-                _scan(pipeline, scorers, path, on_step("Scanning")) if place.time is None else None
+                _scan(pipeline, scorers, open_item, on_step("Scanning"))
+                if place.time is None
+                else None
             )
             if result is not None and contents.tracks and page is None:
                 place, target = _worst(result, scorers)
@@ -117,11 +124,14 @@ def _meant(pipeline: Pipeline, label: str | None) -> list[Scorer]:
 
 
 def _scan(
-    pipeline: Pipeline, scorers: list[Scorer], path: str, progress: Callable[[float], None]
+    pipeline: Pipeline,
+    scorers: list[Scorer],
+    open_item: Callable[[], Item],
+    progress: Callable[[float], None],
 ) -> Result:
     for scorer in pipeline.ensemble.scorers:
         scorer.flags = scorer in scorers
-    with closing(item_named(path)) as item:
+    with closing(open_item()) as item:
         return pipeline.judge_contents(lambda: item.contents(progress), progress, pipeline.threads)
 
 

@@ -14,8 +14,7 @@ from figleaf.models.resolve import find_model
 from figleaf.models.visual.config import DEFAULT, VisualModel
 from figleaf.options import ScanOptions
 from figleaf.policy import Policy
-from figleaf.previews.source import retrieve
-from figleaf.results import Listed
+from figleaf.previews.source import Retrieved
 from figleaf.scanning.scanner import Pipeline
 
 _SAME_TIME = 0.02
@@ -23,7 +22,7 @@ _latest: dict[tuple[object, ...], Explanation] = {}  # for revealing, or blurrin
 
 
 def heatmap(
-    listed: Listed,
+    source: Retrieved,
     side: int,
     fingerprint: dict[str, Any],
     folders: list[str],
@@ -33,7 +32,7 @@ def heatmap(
     **asked: bool,
 ) -> bytes:
     """`fingerprint` is the case's record of its scan, and `folders` are where its models may be."""
-    result, (file, suffix) = listed.result, retrieve(listed)
+    result, file, suffix = source
     if (
         key := (result.sha256, result.provenance.model_dump_json(), time, track, page)
     ) not in _latest:

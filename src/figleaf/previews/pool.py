@@ -4,6 +4,8 @@ from queue import LifoQueue
 from typing import Any, Self
 
 from figleaf.errors import PreviewError, SetupError
+from figleaf.options import PathName
+from figleaf.passwords import read_passwords
 from figleaf.processes import Lost, TimedOut, Worker
 from figleaf.results import Listed
 
@@ -12,9 +14,10 @@ _SECONDS = 120.0
 
 
 class Previews:
-    """May be shared among threads."""
+    """May be shared among threads. `passwords` is a file of those that open encrypted files."""
 
-    def __init__(self) -> None:
+    def __init__(self, passwords: PathName | None = None) -> None:
+        self._passwords = read_passwords(passwords)
         self._workers = [Worker("figleaf.previews.render:serve") for _ in range(_WORKERS)]
         self._free: LifoQueue[Worker] = LifoQueue()
         for worker in self._workers:
@@ -36,7 +39,7 @@ class Previews:
         """`view` is picture, heatmap, clip or passages. Raises `PreviewError`."""
         worker = self._free.get()
         try:
-            answer = worker.call((view, copies, arguments), seconds=_SECONDS)
+            answer = worker.call((view, copies, self._passwords, arguments), seconds=_SECONDS)
         except TimedOut as why:
             raise PreviewError(f"it {why}") from None
         except Lost as why:

@@ -10,7 +10,8 @@ from figleaf.media.blur import Exposure
 from figleaf.media.errors import describe
 from figleaf.media.reader import open_file
 from figleaf.media.text.passages import TextSpan
-from figleaf.previews.source import retrieve
+from figleaf.passwords import Password
+from figleaf.previews.source import Retrieved, retrieve
 from figleaf.results import Listed
 
 _CONTEXT_CHARACTERS = 200
@@ -24,7 +25,9 @@ def serve(pipe: Connection) -> None:
         pipe.send(_show(*pipe.recv()))
 
 
-def _show(view: str, copies: list[Listed], arguments: dict[str, Any]) -> Any:
+def _show(
+    view: str, copies: list[Listed], passwords: tuple[Password, ...], arguments: dict[str, Any]
+) -> Any:
     """From the first of these identical files that is still there, or else a `PreviewError`."""
     views: dict[str, Callable[..., Any]] = {
         "picture": _picture,
@@ -35,14 +38,14 @@ def _show(view: str, copies: list[Listed], arguments: dict[str, Any]) -> Any:
     faults = []
     for listed in copies:
         try:
-            return views[view](listed, **arguments)
+            return views[view](retrieve(listed, passwords), **arguments)
         except Exception as error:  # whatever one file provokes, it costs only its preview
             faults.append(describe(error))
     return PreviewError(faults[0])
 
 
 def _picture(
-    listed: Listed,
+    source: Retrieved,
     side: int,
     time: float | None = None,
     track: int = 0,
@@ -50,28 +53,30 @@ def _picture(
     **asked: bool,
 ) -> bytes:
     if time is None:
-        return preview.still(*retrieve(listed), page, side, Exposure(**asked))
-    return preview.frame(*retrieve(listed), track, time, side, Exposure(**asked))
+        return preview.still(source.file, source.suffix, page, side, Exposure(**asked))
+    return preview.frame(source.file, source.suffix, track, time, side, Exposure(**asked))
 
 
-def _clip(listed: Listed, span: tuple[float, float], track: int, form: str, **asked: bool) -> bytes:
-    return preview.clip(*retrieve(listed), track, span, form, Exposure(**asked))
+def _clip(
+    source: Retrieved, span: tuple[float, float], track: int, form: str, **asked: bool
+) -> bytes:
+    return preview.clip(source.file, source.suffix, track, span, form, Exposure(**asked))
 
 
-def _heatmap(listed: Listed, **arguments: Any) -> bytes:
+def _heatmap(source: Retrieved, **arguments: Any) -> bytes:
     from figleaf.previews.heatmap import heatmap  # which loads the runtime
 
-    return heatmap(listed, **arguments)
+    return heatmap(source, **arguments)
 
 
-def _passages(listed: Listed) -> list[dict[str, Any]]:
+def _passages(source: Retrieved) -> list[dict[str, Any]]:
     """Those that the model marked, with the words around them; or else how the text begins."""
-    answer = listed.result.review.model if listed.result.review else listed.result
+    answer = source.result.review.model if source.result.review else source.result
     marked = sorted([*answer.passages, *answer.near_misses], key=lambda it: -it.score)
     wanted = {(it.track, it.start): it for it in marked[:_MOST_PASSAGES]}
     found: list[dict[str, Any]] = []
     before = ""
-    for track, text_span in _spans(listed):
+    for track, text_span in _spans(source):
         if found and found[-1]["after"] is None:
             found[-1]["after"] = text_span.text[:_CONTEXT_CHARACTERS]
         if len(found) >= (len(wanted) or _OPENING_PASSAGES):
@@ -87,6 +92,6 @@ def _passages(listed: Listed) -> list[dict[str, Any]]:
     return found
 
 
-def _spans(listed: Listed) -> Iterator[tuple[int | None, TextSpan]]:
-    for text_track in open_file(*retrieve(listed), lambda _: None).text_tracks:
+def _spans(source: Retrieved) -> Iterator[tuple[int | None, TextSpan]]:
+    for text_track in open_file(source.file, source.suffix, lambda _: None).text_tracks:
         yield from ((text_track.track, text_span) for text_span in text_track.spans)

@@ -4,24 +4,31 @@ import os
 from contextlib import closing
 from functools import lru_cache
 from pathlib import PurePath
-from typing import BinaryIO, cast
+from typing import BinaryIO, NamedTuple, cast
 
 from figleaf.fileio import sha256_of, stamp_of
 from figleaf.media.errors import Unreadable
-from figleaf.results import Listed
+from figleaf.passwords import Password
+from figleaf.results import Listed, Result
 from figleaf.scanning.item import Item
 from figleaf.scanning.unpacking import Address
 
 
-def retrieve(listed: Listed) -> tuple[BinaryIO, str]:
-    """The file and its suffix. It is kept open for the next call, so do not close it."""
+class Retrieved(NamedTuple):
+    result: Result
+    file: BinaryIO
+    """It is kept open for the next call, so do not close it."""
+    suffix: str
+
+
+def retrieve(listed: Listed, passwords: tuple[Password, ...]) -> Retrieved:
     name = (listed.result.path or "").removesuffix(listed.member)
-    address = Address(PurePath(name).name, listed.location, listed.member)
+    address = Address(PurePath(name).name, listed.location, listed.member, passwords)
     with closing(address._replace(member="").open()) as disk:
         disk.opened()
         now = stamp_of(cast(os.stat_result, disk.on_disk))
     item = _checked(address, listed.result.sha256, now, now == listed.stamp)
-    return cast(BinaryIO, item.file), item.suffix
+    return Retrieved(listed.result, cast(BinaryIO, item.file), item.suffix)
 
 
 @lru_cache(1)

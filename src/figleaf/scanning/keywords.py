@@ -41,6 +41,7 @@ class ScanKeywords(FlagKeywords, total=False):
 
     fps: float | str | None
     depth: int
+    passwords: PathName | None
 
 
 def checked_options(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:

@@ -58,7 +58,8 @@ class Scanner:
     `fps` sets the rate of thorough: a number, or "all". `model` is a folder, ONNX file or hub
     name, or a list of them; with `alone`, only those flag images and video. `device` is "cpu" or
     "cuda[:N]", `runtime` is "auto", "openvino" or "onnxruntime", and `precision` is "auto" or
-    "f32". `depth` is the number of levels of archives and documents to open.
+    "f32". `depth` is the number of levels of archives and documents to open. `passwords` is a file
+    of passwords, one a line, to try on those that are encrypted.
 
     Raises `SetupError` if an option, the policy, a model or the device cannot be used. A pickle
     holds only the options and the models' hashes. Each copy loads the models again when it is

@@ -18,13 +18,18 @@ from figleaf.web.review.routes import build_app
 
 
 def serve_review(
-    case: str, port: int, opens_browser: bool, models: list[str], announce: Callable[[str], None]
+    case: str,
+    port: int,
+    opens_browser: bool,
+    models: list[str],
+    passwords: str | None,
+    announce: Callable[[str], None],
 ) -> None:
     with ExitStack() as stack:
         stack.enter_context(ReviewQueue(case))  # while it is open, SQLite keeps its side files
         listener = stack.enter_context(listen("127.0.0.1", port))
         port, token = listener.getsockname()[1], secrets.token_urlsafe(32)
-        previews = stack.enter_context(Previews())
+        previews = stack.enter_context(Previews(passwords))
         app = Guard(build_app(case, previews, models), token, port)
         previews.warm_up()  # first: a stop in the middle of it would leave a child's traceback
         announce(address := f"http://127.0.0.1:{port}/?token={token}")
