@@ -14,7 +14,7 @@ from figleaf.scanning.visual.video import collect
 
 @pytest.fixture(scope="module", params=["scm=0", "scm=1:film-grain=8", "enable-overlays=1"])
 def video(request, tmp_path_factory):
-    """Its key frames fall between ticks."""
+    """Its key frames fall between sample times."""
     options = {"g": "67", "svtav1-params": request.param}
     path, frames = tmp_path_factory.mktemp("av1") / "a.mp4", face_between(2, 4, 6, rate=30)
     return write_video(path, frames, codec="libsvtav1", rate=30, options=options)
@@ -34,7 +34,7 @@ def test_the_spare_frames_are_those_that_dav1d_would_leave_out(video):
     assert kept == referred_to and len(kept) < 120
 
 
-def test_each_tick_gets_the_very_frame_that_a_full_decode_gives(video):
+def test_each_sample_gets_the_very_frame_that_a_full_decode_gives(video):
     def checksum(frame):
         return zlib.crc32(frame.picture.render(frame.picture.whole, 1).tobytes())
 
@@ -42,8 +42,8 @@ def test_each_tick_gets_the_very_frame_that_a_full_decode_gives(video):
         with open_source(video.read_bytes(), lambda _: None) as contents:
             return list(zip(*collect(contents.tracks[0], rate, checksum, threads=2), strict=True))
 
-    every, on_ticks = frames_at(np.inf), frames_at(12)
-    assert len(every) == 180 and {every[tick * 30 // 12] for tick in range(72)} <= set(on_ticks)
+    every, sampled = frames_at(np.inf), frames_at(12)
+    assert len(every) == 180 and {every[number * 30 // 12] for number in range(72)} <= set(sampled)
 
 
 @settings(derandomize=True, deadline=None)

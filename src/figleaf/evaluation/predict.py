@@ -21,7 +21,7 @@ from figleaf.models.resolve import ModelSet
 from figleaf.options import FULL_RATE, Purpose, ScanOptions
 from figleaf.results import Result
 from figleaf.scanning.hooks import ScanHooks
-from figleaf.scanning.scanner import Pipeline
+from figleaf.scanning.pipeline import Pipeline
 from figleaf.scanning.unpacking import item_named
 
 Progress = Callable[[float], None]

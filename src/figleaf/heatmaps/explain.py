@@ -21,7 +21,7 @@ from figleaf.policy import Policy
 from figleaf.results import FoundObject, Result
 from figleaf.scanning.item import Item
 from figleaf.scanning.keywords import MeasureKeywords, checked_options
-from figleaf.scanning.scanner import Pipeline
+from figleaf.scanning.pipeline import Pipeline
 from figleaf.scanning.scorers.base import Scorer
 from figleaf.scanning.unpacking import item_named
 

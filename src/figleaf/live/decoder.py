@@ -14,14 +14,14 @@ from figleaf.live.stream import CAUGHT_UP_LAG, DROPPING_LAG, Pace
 from figleaf.media.picture import Picture
 from figleaf.media.sampling import Grid
 from figleaf.media.stream.addresses import Origin
-from figleaf.media.stream.connection import Loss, Opened, Packet, TrackEnd, Unwatched
+from figleaf.media.stream.connection import Opened, Packet, ReadError, TrackEnd, Unwatched
 from figleaf.media.stream.decode import Gap, TrackDecoder, TrackFrame
 from figleaf.options import FULL_RATE
 
 _STATUS_SECONDS = 0.5
 _STUCK_SECONDS = 30.0  # well past any timeout of the network
 _LONGEST_BURST = 15.0
-_STILL_SECONDS = 2.0  # a frame with no next one for so long is on screen, whatever its ticks
+_STILL_SECONDS = 2.0  # a frame with no next one for so long is on screen, sampled or not
 _STILL_LENGTH = 0.25  # enough for one sample
 _OVERLOADED = "the machine could not keep up"
 _GRID = Grid(FULL_RATE)
@@ -74,7 +74,7 @@ class _Decoding:
                     self._send_frames(self._decode(item))
                 case TrackFrame():
                     self._take_camera_frame(item)
-                case Loss(decoder, reason):
+                case ReadError(decoder, reason):
                     decoder.lose(reason)
                 case TrackEnd(decoder, end):
                     self._send_frames(decoder.finish(end))
@@ -114,7 +114,7 @@ class _Decoding:
             return decoder.drop(timed, None)
         if self._is_dropping:
             return decoder.drop(timed, _OVERLOADED)
-        return decoder.decode(timed, self._pace.stride > 1 and not self._connect.needs_every_tick)
+        return decoder.decode(timed, self._pace.stride > 1 and not self._connect.needs_every_sample)
 
     def _take_camera_frame(self, frame: TrackFrame) -> None:
         was_dropping = self._is_dropping
@@ -131,13 +131,13 @@ class _Decoding:
                 self._latest.pop(item.track or 0, None)
                 self._pipe.send(item)
                 continue
-            # The next frame is not waited for: this one stands for any tick since the last.
+            # The next frame is not waited for: this one stands for any sample time since the last.
             latest = self._latest.get(item.track)
             is_joined = latest is not None and item.start - latest.end < _STILL_LENGTH
             start = latest.end if latest and is_joined else item.start
             self._latest[item.track] = frame = item._replace(start=start, end=max(start, item.end))
             self._sent_at = time.monotonic()
-            if _GRID.ticks(frame.start, frame.end):
+            if _GRID.sample_numbers(frame.start, frame.end):
                 self._pictures.send(frame)
 
     def _repeat_stills(self) -> None:

@@ -11,7 +11,7 @@ from figleaf.media.stream.decode import Gap
 class Connect(NamedTuple):
     address: Address
     certificates: str
-    needs_every_tick: bool
+    needs_every_sample: bool
     resume_after: float | None
     """For a source that is read again after a crash."""
 

@@ -18,7 +18,7 @@ from figleaf.media.stream.connection import Cue, Opened, Unwatched
 from figleaf.media.stream.decode import Gap
 from figleaf.options import FULL_RATE
 from figleaf.processes import Lost
-from figleaf.scanning.scanner import Pipeline
+from figleaf.scanning.pipeline import Pipeline
 
 _STRIDES = ((0.75, 12), (0.3, 4))  # from this many seconds behind, score one frame in so many
 DROPPING_LAG, CAUGHT_UP_LAG = 1.5, 0.3
@@ -81,7 +81,9 @@ class StreamWatch:
         self._offset: float | None = None  # of this connection's clock
         self._until = 0.0  # the stream's time up to which it has been watched
         self._is_watching = self._is_stalled = self._has_begun = False
-        self._loss: str | None = None  # why the last connection ended, until its gap is reported
+        self._gap_reason: str | None = (
+            None  # why the last connection ended, until its gap is reported
+        )
         self._early: list[Gap | Cue] = []  # what came before this connection's first frame
         self._resume_after: float | None = None
         self._seen_at = self._heartbeat_at = time.monotonic()
@@ -118,10 +120,10 @@ class StreamWatch:
         origin = self._address.origin
         decoder = self._decoder or DecoderProcess(origin is Origin.STANDARD_INPUT, stopping)
         self._decoder = decoder
-        needs_every_tick = any(scorer.rate for scorer in self._scanner.ensemble.scorers)
+        needs_every_sample = any(scorer.rate for scorer in self._scanner.ensemble.scorers)
         try:
             decoder.connect(
-                Connect(self._address, certificates, needs_every_tick, self._resume_after)
+                Connect(self._address, certificates, needs_every_sample, self._resume_after)
             )
             while True:
                 report = decoder.report()
@@ -165,7 +167,9 @@ class StreamWatch:
         offset = 0.0
         if self._has_begun and self._resume_after is None:
             offset = self._until + time.monotonic() - self._seen_at - start
-        self._offset = math.ceil(offset * FULL_RATE) / FULL_RATE  # so that its ticks are ours
+        self._offset = (
+            math.ceil(offset * FULL_RATE) / FULL_RATE
+        )  # so that its sample times are ours
         at, scanner, opened = start + self._offset, self._scanner, self._opened
         scans_subtitles = self._scans_text and opened.reads_subtitles
         not_assessed = [
@@ -180,10 +184,10 @@ class StreamWatch:
             provenance=scanner.provenance,
             not_assessed=not_assessed,
         )
-        if self._loss is not None:
-            self._emit("gap", at, start=round(min(at, self._until), 3), reason=self._loss)
+        if self._gap_reason is not None:
+            self._emit("gap", at, start=round(min(at, self._until), 3), reason=self._gap_reason)
         self._is_watching = self._has_begun = True
-        self._loss, early, self._early = None, self._early, []
+        self._gap_reason, early, self._early = None, self._early, []
         for each in early:
             self._add_gap_or_cue(each)
 
@@ -196,10 +200,10 @@ class StreamWatch:
         start, end = max(new.start + self._offset, track.until), new.end + self._offset
         if start - track.until > 2 / FULL_RATE:
             self._emit_scenes(new.track, "frames are missing", is_over=True)
-        else:  # frames without a tick are not sent
+        else:  # frames without a sample time are not sent
             start = track.until
-        if ticks := _GRID.ticks(start, end):
-            frame = Frame(start, end, ticks, start, picture, at_edge=False)
+        if sample_numbers := _GRID.sample_numbers(start, end):
+            frame = Frame(start, end, sample_numbers, start, picture, at_edge=False)
             for tracker in track.trackers:
                 tracker.sampler.add(frame, self._status.stride)
             self._emit_scenes(new.track)
@@ -270,12 +274,12 @@ class StreamWatch:
         self._end_scenes(reason)
         if reason is None and not self._is_watching:
             gaps = (it.reason for it in self._early if isinstance(it, Gap))
-            reason = self._loss or next(gaps, "it gave no frame")
+            reason = self._gap_reason or next(gaps, "it gave no frame")
         self._emit(
             "reconnecting" if not is_final else "error" if reason else "ended", reason=reason
         )
         if self._has_begun or self._resume_after is not None:
-            self._loss = self._loss or reason
+            self._gap_reason = self._gap_reason or reason
         self._offset, self._is_watching, self._early = None, False, []
         if not is_final:
             self._update_status(_IDLE)
@@ -297,7 +301,7 @@ class StreamWatch:
         timeout = min(max(STALL_SECONDS, 1.5 * status.longest_burst), _MOST_STALL_SECONDS)
         if now - self._seen_at > timeout and not self._is_stalled:
             self._is_stalled = True
-            self._end_scenes(reason := self._loss or f"no frame for {timeout:.0f} s")
+            self._end_scenes(reason := self._gap_reason or f"no frame for {timeout:.0f} s")
             self._emit("stalled", reason=reason)
         if now - self._heartbeat_at >= HEARTBEAT_SECONDS:
             samples = sum(track.samples for track in self._tracks.values())

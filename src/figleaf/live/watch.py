@@ -15,7 +15,7 @@ from figleaf.media.stream.certificates import read_certificates
 from figleaf.options import ScanOptions
 from figleaf.policy import Policy
 from figleaf.scanning.keywords import FlagKeywords, checked_options
-from figleaf.scanning.scanner import Pipeline
+from figleaf.scanning.pipeline import Pipeline
 
 Source = str | os.PathLike[str]
 

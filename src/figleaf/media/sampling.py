@@ -1,4 +1,4 @@
-"""Which of a track's frames are kept: the one on screen at each tick of a schedule."""
+"""Which of a track's frames are kept: the one on screen at each sample time of a schedule."""
 
 import bisect
 import math
@@ -14,12 +14,12 @@ MAX_SPARSE_GAP = 10.0
 
 class Sampling(NamedTuple):
     rate: float | None
-    """Ticks a second: infinite for every frame, or None for key frames."""
+    """Samples a second: infinite for every frame, or None for key frames."""
     stride: int = 1
-    """Every this many ticks is a stop, whose frame is always decoded."""
+    """Every this many is a coarse sample, whose frame is always decoded."""
 
-    def has_coarse_sample(self, ticks: range) -> bool:
-        return -ticks.start % self.stride < len(ticks)
+    def has_coarse_sample(self, sample_numbers: range) -> bool:
+        return -sample_numbers.start % self.stride < len(sample_numbers)
 
 
 @dataclass
@@ -27,7 +27,7 @@ class Focus:
     """Lets whoever looks at frames tell their decoder how exact the next ones must be."""
 
     needs_exact_frames: bool = True
-    """If not, a frame between stops may give way to a reference frame just before it."""
+    """If not, a frame between coarse samples may give way to a reference frame just before it."""
 
 
 @dataclass
@@ -35,7 +35,8 @@ class Frame:
     time: float
     until: float
     """When the next kept frame appears, or the pictures stop."""
-    ticks: range
+    sample_numbers: range
+    """The numbers of the sample times at which it is on screen."""
     seen_until: float
     picture: Picture
     at_edge: bool
@@ -52,54 +53,63 @@ class Shown(NamedTuple):
 
 
 class Schedule(Protocol):
-    def ticks(self, start: float, end: float) -> range:
-        """The numbers of the ticks from `start` up to, but not including, `end`."""
+    def sample_numbers(self, start: float, end: float) -> range:
+        """The numbers of the sample times from `start` up to, but not including, `end`."""
 
-    def seen_until(self, start: float, ticks: range) -> float:
-        """Up to when a look at the frame that appears at `start` covers the video."""
+    def seen_until(self, start: float, sample_numbers: range) -> float:
+        """Up to when a score of the frame that appears at `start` covers the video."""
 
 
 class Grid:
-    """Evenly spaced ticks from time zero, so that every effort sees the same frames."""
+    """Evenly spaced sample times from zero, so that every effort sees the same frames."""
 
     def __init__(self, rate: float) -> None:
         self._rate = min(rate, 1e6)
 
-    def ticks(self, start: float, end: float) -> range:
+    def sample_numbers(self, start: float, end: float) -> range:
         return range(math.ceil((start - SLACK) * self._rate), math.ceil((end - SLACK) * self._rate))
 
-    def seen_until(self, start: float, ticks: range) -> float:
-        return max(start, ticks[-1] / self._rate) if ticks else start
+    def seen_until(self, start: float, sample_numbers: range) -> float:
+        return max(start, sample_numbers[-1] / self._rate) if sample_numbers else start
 
 
 class Marks:
-    """Ticks at times that are chosen, in order, while reading."""
+    """Sample times that are chosen, in order, while reading."""
 
     def __init__(self) -> None:
         self.times: list[float] = []
         self.held_until: dict[float, float] = {}
         """For some of the times, when the next frame is known to appear."""
 
-    def ticks(self, start: float, end: float) -> range:
+    def sample_numbers(self, start: float, end: float) -> range:
         return range(*(bisect.bisect_left(self.times, time - SLACK) for time in (start, end)))
 
-    def seen_until(self, start: float, ticks: range) -> float:
+    def seen_until(self, start: float, sample_numbers: range) -> float:
         # Otherwise the frames after it were not decoded.
-        return self.held_until.get(self.times[ticks[-1]], start) if ticks else start
+        return (
+            self.held_until.get(self.times[sample_numbers[-1]], start) if sample_numbers else start
+        )
 
 
 def keep_on_ticks(shown: Iterable[Shown], schedule: Schedule) -> Generator[Frame, None, None]:
     held: Frame | None = None
     for start, end, picture, always_kept in shown:
-        ticks = schedule.ticks(start, end)
+        sample_numbers = schedule.sample_numbers(start, end)
         after_break = held is None or always_kept or start > held.until + SLACK
         if held is not None:
-            if not ticks and not after_break:
+            if not sample_numbers and not after_break:
                 held.until = end
                 continue
             held.at_edge |= after_break
             yield held
-        held = Frame(start, end, ticks, schedule.seen_until(start, ticks), picture(), after_break)
+        held = Frame(
+            start,
+            end,
+            sample_numbers,
+            schedule.seen_until(start, sample_numbers),
+            picture(),
+            after_break,
+        )
     if held is not None:
         held.at_edge = True
         yield held

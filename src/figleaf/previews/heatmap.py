@@ -15,7 +15,7 @@ from figleaf.models.visual.config import DEFAULT, VisualModel
 from figleaf.options import ScanOptions
 from figleaf.policy import Policy
 from figleaf.previews.source import Retrieved
-from figleaf.scanning.scanner import Pipeline
+from figleaf.scanning.pipeline import Pipeline
 
 _SAME_TIME = 0.02
 _latest: dict[tuple[object, ...], Explanation] = {}  # for revealing, or blurring again

@@ -13,7 +13,7 @@ from figleaf.media.write.formats import VIDEO_FORMATS
 from figleaf.media.write.verify import FrameLog, Mismatch, verify_image, verify_video
 from figleaf.media.write.video import Written
 from figleaf.redaction.plan import Plan
-from figleaf.scanning.scanner import Pipeline
+from figleaf.scanning.pipeline import Pipeline
 from figleaf.scanning.visual.image import scan_stills
 
 _ATTEMPTS = 3
@@ -43,9 +43,9 @@ def _check(
 ) -> list[float]:
     """The times, in the input, of the frames in which something is still found."""
     frame_scorers, videos, leaks = pipeline.ensemble.frame_scorers, written.videos, []
-    thresholds = {judge.name: judge.policy.thresholds for judge in frame_scorers}
+    thresholds = {scorer.name: scorer.policy.thresholds for scorer in frame_scorers}
 
-    def look(track: int, number: int, picture: Callable[[], Picture]) -> None:
+    def score_again(track: int, number: int, picture: Callable[[], Picture]) -> None:
         frames = videos[track].frames
         time = frames[number].source_time
         if not (plan.is_image or _may_leak(frames, number)) or WHOLE in frames[number].areas:
@@ -59,10 +59,10 @@ def _check(
 
     with draft.open("rb") as file:
         if suffix_of(draft) in VIDEO_FORMATS:
-            verify_video(file, written.logs, look, progress)
+            verify_video(file, written.logs, score_again, progress)
         contents = open_file(file, suffix_of(draft), lambda _: None)
         if suffix_of(draft) not in VIDEO_FORMATS:
-            verify_image(contents, videos[0].frames, look)
+            verify_image(contents, videos[0].frames, score_again)
         elif plan.removes_cues and any(it.passages for _, it in pipeline.judge_subtitles(contents)):
             raise Mismatch("a flagged subtitle is still in it")
     return leaks

@@ -29,7 +29,7 @@ from figleaf.redaction.check import write_checked
 from figleaf.redaction.plan import Plan, is_rejected
 from figleaf.redaction.subtitles import CueFilter
 from figleaf.results import Redaction, Result, Span
-from figleaf.scanning.scanner import Pipeline
+from figleaf.scanning.pipeline import Pipeline
 
 
 class RedactionRun(NamedTuple):

@@ -9,7 +9,7 @@ from support import PORTRAIT, near, run, spans, write_video
 import figleaf
 from figleaf.models.visual.motion import describe
 from figleaf.options import Purpose, ScanOptions
-from figleaf.scanning.scanner import Pipeline
+from figleaf.scanning.pipeline import Pipeline
 
 LOSSLESS = {"rate": 12, "options": {"crf": "0"}}
 

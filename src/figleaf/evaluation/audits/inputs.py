@@ -10,7 +10,7 @@ from figleaf.evaluation.predict import Progress
 from figleaf.fileio import suffix_of
 from figleaf.media.contents import Contents
 from figleaf.results import Result
-from figleaf.scanning.scanner import Pipeline
+from figleaf.scanning.pipeline import Pipeline
 from figleaf.scanning.unpacking import item_named
 
 

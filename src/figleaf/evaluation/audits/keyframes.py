@@ -18,7 +18,7 @@ from figleaf.media.contents import Contents
 from figleaf.media.sampling import Frame
 from figleaf.options import ScanOptions
 from figleaf.results import Segment
-from figleaf.scanning.scanner import Pipeline
+from figleaf.scanning.pipeline import Pipeline
 from figleaf.scanning.visual.image import scan_stills
 from figleaf.scanning.visual.video import collect
 from figleaf.timeline.scores import Series

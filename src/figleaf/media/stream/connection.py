@@ -44,7 +44,7 @@ class Packet(NamedTuple):
     timed: TimedPacket
 
 
-class Loss(NamedTuple):
+class ReadError(NamedTuple):
     """Of something after the track's latest packet."""
 
     decoder: TrackDecoder
@@ -70,7 +70,7 @@ class Cue(NamedTuple):
     """None if it cannot be decoded."""
 
 
-Arrival = Opened | Packet | Loss | TrackEnd | Unwatched | Cue | Gap | TrackFrame
+Arrival = Opened | Packet | ReadError | TrackEnd | Unwatched | Cue | Gap | TrackFrame
 
 
 class Dropped(Exception):
@@ -105,7 +105,7 @@ class _Reader:
     def __init__(self, source: Input, on_read: Callable[[], None]) -> None:
         self._source, self._on_read, container = source, on_read, source.container
         self._packets, self._failure, self._listed_at = self._demux(), "", time.monotonic()
-        self._has_losses = False
+        self._has_errors = False
         self._whole_until: float | None = 0.0  # when it last had no new track; None once told
         moving = moving_tracks(container)
         if not any(it.codec_context for it in moving):
@@ -150,13 +150,13 @@ class _Reader:
                 while (demuxer.waiting or not has_more) and (
                     timed := next(demuxer.timed_packets, None)
                 ):
-                    yield from self._losses()
+                    yield from self._errors()
                     yield Packet(decoder, timed)
             while self._pending:
                 yield self._pending.popleft()
         failure = source.failure or self._failure
         if not source.is_finite:
-            yield from self._losses()
+            yield from self._errors()
             yield from (TrackEnd(it, demuxer.end) for demuxer, it in self._tracks.values())
             raise Dropped(failure or "the source closed the connection")
         self._look_for_new_video()
@@ -199,31 +199,31 @@ class _Reader:
         else:
             self._failure = "a new video track began"  # the next connection has it
 
-    def _losses(self) -> Iterator[Loss]:
-        while self._source.losses:
-            reason, self._has_losses = self._source.losses.popleft(), True
-            yield from (Loss(decoder, reason) for _, decoder in self._tracks.values())
+    def _errors(self) -> Iterator[ReadError]:
+        while self._source.errors:
+            reason, self._has_errors = self._source.errors.popleft(), True
+            yield from (ReadError(decoder, reason) for _, decoder in self._tracks.values())
         for demuxer, decoder in self._tracks.values():
-            while demuxer.losses.reasons:
-                yield Loss(decoder, demuxer.losses.reasons.pop())
+            while demuxer.errors.reasons:
+                yield ReadError(decoder, demuxer.errors.reasons.pop())
 
     def _finish(self, failure: str) -> Iterator[Arrival]:
-        told = [f"reading stopped early: {failure}"] if failure else list(self._source.losses)
+        told = [f"reading stopped early: {failure}"] if failure else list(self._source.errors)
         for index, (demuxer, decoder) in self._tracks.items():
             if index not in self._moving:
                 yield TrackEnd(decoder, self._first.end)
                 continue
-            shown_until = demuxer.finish(self._has_losses)
-            reasons = [*told, *demuxer.losses.reasons]
+            shown_until = demuxer.finish(self._has_errors)
+            reasons = [*told, *demuxer.errors.reasons]
             yield TrackEnd(decoder, demuxer.end if reasons else shown_until)
             if reasons:
                 end = max(demuxer.end + demuxer.step, demuxer.declared_duration() or 0.0)
                 yield Gap(decoder.number, demuxer.end, end, reasons[0])
 
     def _cues(self, packet: "av.Packet[Any]") -> Iterator[Cue]:
-        track, tick = self._subtitles[packet.stream_index], float(packet.time_base or 0)
-        start = max(0.0, (packet.pts or 0) * tick + self._first.clock.offsets[-1])
-        end = start + (packet.duration or 0) * tick
+        track, time_base = self._subtitles[packet.stream_index], float(packet.time_base or 0)
+        start = max(0.0, (packet.pts or 0) * time_base + self._first.clock.offsets[-1])
+        end = start + (packet.duration or 0) * time_base
         try:
             cues = packet.decode() if packet.stream.codec_context else None
         except av.FFmpegError:

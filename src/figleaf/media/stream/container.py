@@ -29,7 +29,7 @@ _PROTOCOLS = "tcp,tls,rtsp,rtsps,rtp,srtp,udp,rtmp,rtmps,httpproxy"
 _QUICK_START = {"analyzeduration": "500000", "fpsprobesize": "0"}
 _VIDEO_STREAM = re.compile(r"^ {2,4}Stream #0:(\d+)\S*: Video:", re.MULTILINE)
 # What FFmpeg tells in no other way.
-_LOGGED_LOSSES = {
+_LOGGED_ERRORS = {
     r"File ended prematurely|partial file": "the file is cut short",
     r"EBML number|exceeds containing master|Packet mismatch": "the container is damaged",
     r"RTP: missed|bad cseq": "packets were lost on the network",
@@ -50,7 +50,7 @@ class Input(logging.Handler):
 
     def __init__(self, address: Address, certificates: str, stack: ExitStack) -> None:
         super().__init__()
-        self.losses: deque[str] = deque()
+        self.errors: deque[str] = deque()
         self.is_finite = address.origin is not Origin.NETWORK
         self.can_be_reread = False
         self.file = cast(BinaryIO, Recording())
@@ -81,7 +81,7 @@ class Input(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         message = record.getMessage()
-        self.losses += (why for text, why in _LOGGED_LOSSES.items() if re.search(text, message))
+        self.errors += (why for text, why in _LOGGED_ERRORS.items() if re.search(text, message))
         for text, why in _LOGGED_REFUSALS.items():
             if re.search(text, message):
                 self._refusal = why
@@ -113,7 +113,7 @@ class Input(logging.Handler):
 
     def _open_http(self, url: str, session: Session, stack: ExitStack) -> InputContainer:
         self._http = file = stack.enter_context(HttpFile(session, url))
-        fetcher = hls.Fetcher(session, self.losses.append)
+        fetcher = hls.Fetcher(session, self.errors.append)
         try:
             if file.starts_with(hls.SIGNATURE):
                 formats = f"{FORMATS},hls,aac,mp3,ac3,eac3,webvtt"

@@ -122,7 +122,7 @@ class TrackDecoder:
         for frame in frames:
             last, self._undecoded = self._last, 0
             latest = -self._step if last is None else last.start
-            told = latest + self._step if frame.pts is None else frame.pts * self._demuxer.tick
+            told = latest + self._step if frame.pts is None else frame.pts * self._demuxer.time_base
             at = max(0.0, heapq.heappop(self._times) if self._times else told, latest + SLACK)
             self._damage.is_hole(-math.inf if last is None else last.start, at)
             if self._is_joining:

@@ -102,13 +102,13 @@ class TrackDemuxer(Demuxer):
         read_more: Callable[[], bool],
     ) -> None:
         """`read_more` adds the next packet, or says that there is none."""
-        self.losses, self._source, self._read_more = ReadErrors(), file, read_more
+        self.errors, self._source, self._read_more = ReadErrors(), file, read_more
         self.waiting: deque[VideoPacket] = deque()
         view = cast(InputContainer, _ContainerView(container, self._own_packets))
-        super().__init__(view, stream, file, self.losses)
+        super().__init__(view, stream, file, self.errors)
         self._measure()
         if self.format in ("hls", "rtsp"):
-            self.clock = Clock(self.tick, self.step, self._start, may_jump=True)
+            self.clock = Clock(self.time_base, self.step, self._start, may_jump=True)
         self.has_every_time = self.format == "avi" or (self.format == "mov" and stream.frames > 0)
         """Whether a long step between two frames is known to be no loss."""
         self.timed_packets = self._noting_leaps()
@@ -120,15 +120,15 @@ class TrackDemuxer(Demuxer):
             self._note_reach(packet)
             self._skip_check.bytes_lost_before(packet, False)
 
-    def finish(self, has_losses: bool) -> float:
+    def finish(self, has_errors: bool) -> float:
         """Records a missing end. Gives the time up to which the last frame stays on screen."""
         if self.format != "hls":
             return self.check_ending()
         declared = self.declared_duration() or 0.0
         reached = max(self.end, self._end_of_any_track + self.clock.offsets[-1])
         # Playlists round their times, which excuses a short end only if every request succeeded.
-        if reached < declared - (2 * self.step if has_losses else max(1.0, 0.05 * declared)):
-            self.losses.add("it ends before its playlist does", (self.end, declared))
+        if reached < declared - (2 * self.step if has_errors else max(1.0, 0.05 * declared)):
+            self.errors.add("it ends before its playlist does", (self.end, declared))
         return max(self.end, min(reached, declared))
 
     def _measure(self) -> None:
@@ -148,5 +148,5 @@ class TrackDemuxer(Demuxer):
             leap, offset = offset - self.clock.offsets[-1], self.clock.offsets[-1]
             # A playlist's segments are numbered, so a leap between two of them loses nothing.
             if leap > 0 and self.format != "hls":
-                self.losses.add(f"the stream's clock jumped {leap:.0f} s ahead")
+                self.errors.add(f"the stream's clock jumped {leap:.0f} s ahead")
             yield timed

@@ -27,8 +27,8 @@ _MOST_BYTES = 256 << 20  # of a playlist or an encrypted segment, which are held
 class Fetcher:
     """It raises nothing, since PyAV would then drop a packet and stop."""
 
-    def __init__(self, session: Session, on_loss: Callable[[str], None]) -> None:
-        self._session, self._on_loss = session, on_loss
+    def __init__(self, session: Session, on_error: Callable[[str], None]) -> None:
+        self._session, self._on_error = session, on_error
         self.error: RequestFailed | CertificateRefused | None = None
 
     def open(self, url: str, flags: int, options: dict[str, str]) -> io.IOBase:
@@ -51,12 +51,12 @@ class Fetcher:
         return io.BytesIO()
 
     def _lose(self, why: str) -> None:
-        self._on_loss(f"a part of the playlist could not be read: {why}")
+        self._on_error(f"a part of the playlist could not be read: {why}")
 
 
 class _Segment(io.RawIOBase):
-    def __init__(self, file: HttpFile, on_loss: Callable[[str], None]) -> None:
-        self._file, self._on_loss, self._is_empty = file, on_loss, True
+    def __init__(self, file: HttpFile, on_error: Callable[[str], None]) -> None:
+        self._file, self._on_error, self._is_empty = file, on_error, True
 
     def readable(self) -> bool:
         return True
@@ -65,7 +65,7 @@ class _Segment(io.RawIOBase):
         if data := self._file.read(size):
             self._is_empty = False
         elif self._file.failure or self._is_empty:
-            self._on_loss(self._file.failure or "it is empty")
+            self._on_error(self._file.failure or "it is empty")
         return data
 
     def close(self) -> None:

@@ -161,7 +161,7 @@ class Decoder:
                 continue
             timed, need = choice
             wanted = need is Need.ALWAYS or (
-                need is Need.IF_SHARP and self.focus.needs_exact_frames
+                need is Need.IF_EXACT and self.focus.needs_exact_frames
             )
             time = timed.time
             self._progress(timed.share)
@@ -188,7 +188,7 @@ class Decoder:
 
     def _in_order(self, frames: Iterable[av.VideoFrame]) -> Iterator[tuple[float, av.VideoFrame]]:
         """Frames come in the right order, but in some formats their times come shuffled."""
-        tick, awaited = self._demuxer.tick, self._awaited
+        time_base, awaited = self._demuxer.time_base, self._awaited
         waiting: deque[av.VideoFrame] = deque()
         times: list[float] = []
         latest = -math.inf
@@ -203,12 +203,12 @@ class Decoder:
             if frame.pts is None:
                 heapq.heappush(times, max([latest, *times]) + self._demuxer.step)
             else:
-                heapq.heappush(times, frame.pts * tick)
+                heapq.heappush(times, frame.pts * time_base)
                 awaited.discard(frame.pts)
             waiting.append(frame)
-            while len(waiting) > _SHUFFLE_DEPTH and awaited and min(awaited) * tick < times[0]:
+            while len(waiting) > _SHUFFLE_DEPTH and awaited and min(awaited) * time_base < times[0]:
                 awaited.remove(min(awaited))  # its packet gave no frame
-            while waiting and not (awaited and min(awaited) * tick < times[0]):
+            while waiting and not (awaited and min(awaited) * time_base < times[0]):
                 yield release()
         while waiting:
             yield release()

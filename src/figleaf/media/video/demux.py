@@ -58,25 +58,25 @@ class TimedPacket:
 
 class Demuxer:
     def __init__(
-        self, container: InputContainer, stream: VideoStream, file: BinaryIO, losses: ReadErrors
+        self, container: InputContainer, stream: VideoStream, file: BinaryIO, errors: ReadErrors
     ) -> None:
-        self._container, self._stream, self._losses = container, stream, losses
+        self._container, self._stream, self._errors = container, stream, errors
         self.format = container.format.name.split(",")[0]
         self.has_shuffled_times = self.format in _UNTIMED_FORMATS and (
             stream.codec_context.has_b_frames or stream.codec_context.name == "mpeg4"
         )
         self._delay = stream.codec_context.reorder_depth
         self.is_reordered_untimed = self.has_shuffled_times and self._delay > 0
-        self.tick = float(stream.time_base or 1)
+        self.time_base = float(stream.time_base or 1)
         self.step = 1 / float(stream.guessed_rate or stream.average_rate or 25)
         self._start = (container.start_time or 0) / av.time_base
         self._declared = (container.duration or 0) / av.time_base
         if self.format == "asf" and stream.duration:  # FFmpeg adds each track's start to it
-            self._declared = stream.duration * self.tick
+            self._declared = stream.duration * self.time_base
         elif self.format == "matroska" and len(index := stream.index_entries):
             # FFmpeg overlooks a track of so few frames that it cannot tell their order.
-            self._start = min(self._start, index[0].timestamp * self.tick)
-        self._ticks = [float(each.time_base or 0) for each in container.streams]
+            self._start = min(self._start, index[0].timestamp * self.time_base)
+        self._time_bases = [float(each.time_base or 0) for each in container.streams]
         self._end_of_any_track = 0.0
         self._furthest_byte = self._last_position = 0
         self._sound_tracks = {each.index for each in container.streams.audio}
@@ -85,10 +85,10 @@ class Demuxer:
         self.duration = self.shown_until = 0.0
         """How long it plays, and when its last frame goes. Known after the last packet."""
         self._may_jump = self.format in _BROADCAST_FORMATS
-        self.clock = Clock(self.tick, self.step, self._start, self._may_jump)
+        self.clock = Clock(self.time_base, self.step, self._start, self._may_jump)
         self._file = Bytes(file)
         known_ids = {each.id for each in container.streams}
-        self._bytes = SkippedBytesCheck(self.format, self._file, known_ids, losses)
+        self._bytes = SkippedBytesCheck(self.format, self._file, known_ids, errors)
         self._skip_check = (
             AviIndexCheck(stream.index_entries) if self.format == "avi" else self._bytes
         )
@@ -103,9 +103,11 @@ class Demuxer:
     def declared_duration(self) -> float | None:
         stream = self._stream
         if self.format == "avi" and stream.frames:
-            return stream.frames * self.tick  # FFmpeg shortens `duration` to fit a truncated file
+            return (
+                stream.frames * self.time_base
+            )  # FFmpeg shortens `duration` to fit a truncated file
         if stream.duration and self.format == "mov":
-            return ((stream.start_time or 0) + stream.duration) * self.tick - self._start
+            return ((stream.start_time or 0) + stream.duration) * self.time_base - self._start
         return self._declared or None
 
     def packets(
@@ -115,7 +117,7 @@ class Demuxer:
     ) -> Iterator[TimedPacket]:
         packets = self._read(heartbeat, on_other)
         if self.format in _GUESSED_FORMATS:
-            packets = with_presentation_times(packets, self._delay, self.tick, self._start)
+            packets = with_presentation_times(packets, self._delay, self.time_base, self._start)
             packets = self._starting_the_clock(packets)
         for packet, lost_bytes in packets:
             lost_seconds = lost_bytes * self.end / max(1, self._furthest_byte - lost_bytes)
@@ -129,8 +131,8 @@ class Demuxer:
     def _starting_the_clock(self, packets: Iterator[Read]) -> Iterator[Read]:
         """Without presentation times, FFmpeg takes the start of the sound for that of the file."""
         for first in islice(packets, 1):
-            if first[0].pts is not None and first[0].pts * self.tick < self._start:
-                self._start = first[0].pts * self.tick
+            if first[0].pts is not None and first[0].pts * self.time_base < self._start:
+                self._start = first[0].pts * self.time_base
                 self.clock.start_at(self._start)
             yield first
         yield from packets
@@ -154,16 +156,16 @@ class Demuxer:
                 elif on_other is not None:
                     on_other(packet)
         except IndexError:  # PyAV's, at the end of a file in which a track began late
-            self._losses.add("a track that begins in mid-file cannot be read")
+            self._errors.add("a track that begins in mid-file cannot be read")
         except (av.FFmpegError, OSError) as error:
-            self._losses.add(f"reading stopped early: {describe(error)}")
+            self._errors.add(f"reading stopped early: {describe(error)}")
 
     def _note_reach(self, packet: "av.Packet[Any]") -> None:
         self._furthest_byte = max(self._furthest_byte, packet.pos or 0)
         if (pts := packet.pts) is None:
             return
         index = packet.stream_index
-        end = (pts + (packet.duration or 0)) * self._ticks[index]
+        end = (pts + (packet.duration or 0)) * self._time_bases[index]
         self._end_of_any_track = max(self._end_of_any_track, end)
         if index in self._sound_tracks and not packet.is_discard:
             first, last = self._sound_runs.get(index, (end, end))
@@ -177,19 +179,19 @@ class Demuxer:
             return None
         # MP4 indexes by decoding time, which is a few frames early.
         lead = max(0, (self._stream.start_time or 0) - index[0].timestamp)
-        now = round((time + self._start) / self.tick) - lead
-        found = index.search_timestamp(now + round(at_least / self.tick), backward=False)
+        now = round((time + self._start) / self.time_base) - lead
+        found = index.search_timestamp(now + round(at_least / self.time_base), backward=False)
         if found < 0 or index[found].pos >= self._file.size:
             return None
         timestamp = index[found].timestamp
-        return timestamp if (timestamp - now) * self.tick <= at_most + SLACK else None
+        return timestamp if (timestamp - now) * self.time_base <= at_most + SLACK else None
 
     def lists_a_pause(self, timestamp: int, within: float, seconds: float) -> bool:
         """Whether the index shows a frame that lasts `seconds`, in the time before a timestamp."""
         if self.format != "mov":  # no other lists every frame
             return False
-        index, half = self._stream.index_entries, max(1, round(seconds / 2 / self.tick))
-        probes = range(timestamp, timestamp - round(within / self.tick), -half)
+        index, half = self._stream.index_entries, max(1, round(seconds / 2 / self.time_base))
+        probes = range(timestamp, timestamp - round(within / self.time_base), -half)
         found = [index.search_timestamp(probe, any_frame=True) for probe in probes]
         return any(later == earlier >= 0 for later, earlier in pairwise(found))
 
@@ -206,7 +208,9 @@ class Demuxer:
         """Goes to a key frame before that time, if the format can seek. Call it before reading."""
         if self._can_seek:
             with suppress(av.FFmpegError):  # it is then read from the start
-                self._container.seek(round((time + self._start) / self.tick), stream=self._stream)
+                self._container.seek(
+                    round((time + self._start) / self.time_base), stream=self._stream
+                )
                 self._bytes.forget_position()
 
     def load_index(self) -> None:
@@ -221,7 +225,7 @@ class Demuxer:
         """Records a missing end, and gives the track's duration including it."""
         if self._cut_until is None:
             return self.shown_until
-        self._losses.add("the file is cut short", (self.end, self._cut_until))
+        self._errors.add("the file is cut short", (self.end, self._cut_until))
         return self._cut_until
 
     def _find_ending(self) -> None:
@@ -231,7 +235,7 @@ class Demuxer:
             self.clock.end = declared  # its durations are in decoding order
         elif self.format == "avi" and self.end < declared - SLACK:
             repeats = empty_avi_chunks(self._file, self._last_position, self._stream.index)
-            if last + (1 + repeats) * self.tick >= declared - SLACK:
+            if last + (1 + repeats) * self.time_base >= declared - SLACK:
                 self.clock.end = declared
         self._cut_until = self._missing_until()
         self.duration = max(self._cut_until or self.end, self._playing_time())

@@ -144,12 +144,12 @@ class SkippedBytesCheck:
     """Weighs the distance between a track's packets against all that was read between them."""
 
     def __init__(
-        self, container_format: str, file: Bytes, known_ids: set[int], losses: ReadErrors
+        self, container_format: str, file: Bytes, known_ids: set[int], errors: ReadErrors
     ) -> None:
         self._overhead = _OVERHEAD.get(container_format)
         self._is_transport_stream = container_format == "mpegts"
         self._is_padded = container_format == "asf"  # to packets of one size
-        self._file, self._known_ids, self._losses = file, known_ids, losses
+        self._file, self._known_ids, self._errors = file, known_ids, errors
         self._previous = 0
         self._accounted_to: float | None = None
 
@@ -179,7 +179,7 @@ class SkippedBytesCheck:
             return False
         found = examine(self._file.read(start, min(end - start, _MOST_PADDING)), self._known_ids)
         if found == "video":
-            self._losses.add("a video track that begins in mid-file cannot be read")
+            self._errors.add("a video track that begins in mid-file cannot be read")
         return found == "padding"
 
     def leaves_bytes_unread(self, furthest: int) -> bool:

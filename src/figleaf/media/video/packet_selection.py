@@ -21,7 +21,7 @@ _STAND_IN_SECONDS = 0.13  # three frames at 24 a second
 
 class Need(Enum):
     NONE = auto()
-    IF_SHARP = auto()
+    IF_EXACT = auto()
     ALWAYS = auto()
 
 
@@ -30,7 +30,7 @@ Choice = tuple[TimedPacket, Need] | None
 
 
 def on_grid(packets: Iterable[TimedPacket], grid: Grid, sampling: Sampling) -> Iterator[Choice]:
-    """Needs each packet whose frame is on screen at a tick, which the next frame's time tells."""
+    """Needs each packet whose frame is on screen at a sample time, as the next frame tells."""
     waiting: deque[TimedPacket] = deque()
     times: list[float] = []
     anchors = [-math.inf, -math.inf]  # the last two frames that were not stored after later ones
@@ -43,13 +43,13 @@ def on_grid(packets: Iterable[TimedPacket], grid: Grid, sampling: Sampling) -> I
         after = bisect.bisect_right(times, time)
         if after == len(times):
             return timed, Need.ALWAYS
-        if not (ticks := grid.ticks(time, times[after])):
+        if not (sample_numbers := grid.sample_numbers(time, times[after])):
             return timed, Need.NONE
         reach = _STAND_IN_SECONDS + times[after] - time
         span = anchors[1] - anchors[0] if timed.spare_from is None else times[after] - anchors[1]
         has_stand_in = not is_anchor and span <= reach
-        if has_stand_in and not sampling.has_coarse_sample(ticks):
-            return timed, Need.IF_SHARP
+        if has_stand_in and not sampling.has_coarse_sample(sample_numbers):
+            return timed, Need.IF_EXACT
         return timed, Need.ALWAYS
 
     for timed in packets:
@@ -66,7 +66,7 @@ def on_key_frames(
     packets: Iterable[TimedPacket], demuxer: Demuxer, marks: Marks
 ) -> Iterator[Choice]:
     """Needs key frames and frames that stay on screen, and others only to close a long gap or to
-    make three looks. Raises `CannotSplit` where key frames do not lead to one that stays."""
+    make three samples. Raises `CannotSplit` where key frames do not lead to one that stays."""
     return _KeyFrameChoice(demuxer, marks).choose(packets)
 
 

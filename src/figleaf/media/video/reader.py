@@ -119,7 +119,7 @@ class VideoTrack:
         demuxer: Demuxer,
         is_grid: bool,
     ) -> Iterator[Shown]:
-        """On a grid, no tick may fall on a last frame that stays, or on one that ends a stay."""
+        """On a grid, a last frame that stays, or one that ends a stay, may have no sample time."""
         ends_a_stay = False
         for start, end, frame in decoder.frames(chunk):
             if start < chunk.start + 2 * _PROOF_SECONDS:
@@ -133,7 +133,7 @@ class VideoTrack:
 
 
 def _chunk_seconds(pixels: int, duration: float | None) -> float:
-    """Each cut costs a new decoder and two looks, and the last chunk leaves a core idle.
+    """Each cut costs a new decoder and two samples, and the last chunk leaves a core idle.
     A square root balances the two."""
     lightness = min(1, 1280 * 720 / pixels)
     return max(math.sqrt((duration or _USUAL_DURATION) * lightness), _SHORTEST_CHUNK)

@@ -89,9 +89,9 @@ def _read_cues(
             if (codec := _codec_of(packet.stream)) is None:
                 errors.add(f"there is no decoder for subtitle track {tracks[index]}")
                 continue
-            tick = float(packet.time_base or 0)
-            start = max(0.0, (packet.pts or 0) * tick - origin)
-            times = round(start, 3), round(start + (packet.duration or 0) * tick, 3)
+            time_base = float(packet.time_base or 0)
+            start = max(0.0, (packet.pts or 0) * time_base - origin)
+            times = round(start, 3), round(start + (packet.duration or 0) * time_base, 3)
             try:
                 text = "\n".join(_text(it) for it in packet.decode() if isinstance(it, AssSubtitle))
                 cues[index].append(_Cue(bytes(packet), times, text))

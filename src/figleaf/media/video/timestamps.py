@@ -15,7 +15,7 @@ from figleaf.media.video.container import VideoPacket
 
 _JUMP_SECONDS = 10.0  # in a broadcast format, a longer leap is a new clock, as FFmpeg takes it
 _BACKWARD_SECONDS = 0.5
-_LEAST_LOSS_SECONDS = 0.1  # padding is skipped too, but makes no leap
+_LEAST_GAP_SECONDS = 0.1  # padding is skipped too, but makes no leap
 _LEAP_DELAY = 5
 _FEW_FRAMES = 3
 _SHORTEST_SLIDE, _LONGEST_SLIDE = 1.5, 600.0
@@ -31,13 +31,13 @@ _MOST_WAITING = 500
 
 
 class Clock:
-    def __init__(self, tick: float, step: float, start: float, may_jump: bool) -> None:
-        """`tick` is the seconds in a timestamp's unit, and `step` those in a usual frame."""
-        self._tick, self._step, self._may_jump = tick, step, may_jump
-        self._offset = -round(start / tick)
+    def __init__(self, time_base: float, step: float, start: float, may_jump: bool) -> None:
+        """`step` is how long a usual frame lasts. It and `time_base` are in seconds."""
+        self._time_base, self._step, self._may_jump = time_base, step, may_jump
+        self._offset = -round(start / time_base)
         self._latest: int | None = None  # the decoding time of the packet before
         # In Matroska, FFmpeg guesses decoding times, and a leap shows a few packets late.
-        self._losses: deque[tuple[float, float]] = deque(maxlen=_LEAP_DELAY)
+        self._recent_gaps: deque[tuple[float, float]] = deque(maxlen=_LEAP_DELAY)
         self._in_a_row = 0  # packets in quick succession
         self.offsets = [-start]
         """The seconds that are added to timestamps: at first, and after each leap."""
@@ -48,7 +48,7 @@ class Clock:
 
     def start_at(self, start: float) -> None:
         """Call it before the first packet."""
-        self._offset, self.offsets[0] = -round(start / self._tick), -start
+        self._offset, self.offsets[0] = -round(start / self._time_base), -start
 
     def forget_position(self) -> None:
         """After a seek, a leap says nothing."""
@@ -65,7 +65,7 @@ class Clock:
         clock the sound would leap too."""
         if leap < 0 or self._latest is None:
             return False
-        since = (self._latest - self._offset) * self._tick
+        since = (self._latest - self._offset) * self._time_base
         return (self._in_a_row <= _FEW_FRAMES and leap <= _LONGEST_SLIDE) or any(
             first <= since + _JUMP_SECONDS and last >= since + leap - _JUMP_SECONDS
             for first, last in sound
@@ -83,33 +83,33 @@ class Clock:
         is_in_order = packet.dts is not None or packet.pts is None
         decoded_at = packet.dts if packet.dts is not None else packet.pts
         if decoded_at is None:
-            decoded_at = round(self.end / self._tick) - self._offset
+            decoded_at = round(self.end / self._time_base) - self._offset
         shown_at = packet.pts if packet.pts is not None else decoded_at
         leap = 0.0
         # An edit list repeats earlier packets, never to be shown, to start each of its cuts.
         if self._latest is not None and is_in_order and not packet.is_discard:
-            leap = (decoded_at + self._offset - self._latest) * self._tick
-        self._losses.append((lost_seconds, self.end))
-        lost_seconds, end_before_loss = max(self._losses)
+            leap = (decoded_at + self._offset - self._latest) * self._time_base
+        self._recent_gaps.append((lost_seconds, self.end))
+        lost_seconds, end_before_gap = max(self._recent_gaps)
         if self.is_leap(leap, lost_seconds) and not self._is_pause(leap, sound):
-            self._offset, leap = round(self.end / self._tick) - shown_at, 0.0
-            self.offsets.append(self._offset * self._tick)
+            self._offset, leap = round(self.end / self._time_base) - shown_at, 0.0
+            self.offsets.append(self._offset * self._time_base)
         self._in_a_row = 1 if leap > _SHORTEST_SLIDE else self._in_a_row + 1
         packet.pts, packet.dts = shown_at + self._offset, decoded_at + self._offset
-        time = packet.pts * self._tick
+        time = packet.pts * self._time_base
         if not packet.is_discard:
             self._latest = packet.dts if is_in_order else self._latest
             if time >= self.last_time:  # a reordered packet may have another frame's duration
-                length = packet.duration * self._tick if packet.duration else self._step
+                length = packet.duration * self._time_base if packet.duration else self._step
                 self.last_time, self.end = time, time + length
-        if lost_seconds and leap > max(_LEAST_LOSS_SECONDS, 2.5 * self._step):
-            self._losses.clear()
-            return time, min(end_before_loss, time - leap + self._step)
+        if lost_seconds and leap > max(_LEAST_GAP_SECONDS, 2.5 * self._step):
+            self._recent_gaps.clear()
+            return time, min(end_before_gap, time - leap + self._step)
         return time, None
 
 
 def with_presentation_times(
-    packets: Iterator[Read], delay: int, tick: float, start: float
+    packets: Iterator[Read], delay: int, time_base: float, start: float
 ) -> Iterator[Read]:
     """The n-th packet gets the time of the n-th frame shown, which may be another packet's frame.
 
@@ -118,9 +118,9 @@ def with_presentation_times(
     """
     opening = list(islice(packets, _SAMPLE_PACKETS if delay else 0))
     times = [packet.dts for packet, _ in opening if packet.dts is not None]
-    lag = spread = _lag(times, delay, tick)
+    lag = spread = _lag(times, delay, time_base)
     if len(times) > delay:  # an ASF muxer may have put the sound back by as much
-        lag = max(0, min(lag, times[delay] - round(start / tick)))
+        lag = max(0, min(lag, times[delay] - round(start / time_base)))
     waiting: deque[Read] = deque()
     latest: int | None = None
 
@@ -145,8 +145,8 @@ def with_presentation_times(
     yield from drain()
 
 
-def _lag(times: list[int], delay: int, tick: float) -> int:
-    """The ticks by which the decoder's output trails the times that the frames were made for."""
+def _lag(times: list[int], delay: int, time_base: float) -> int:
+    """How far the decoder's output trails the frames' own times, in units of the time base."""
     if len(times) < 2:
         return 0
     if len(times) <= delay:
@@ -154,7 +154,7 @@ def _lag(times: list[int], delay: int, tick: float) -> int:
     usual = statistics.median_low(after - before for before, after in pairwise(times))
     until_first_frame = times[delay] - times[0]
     # In a film, a long wait for the first frame is a late start, and players keep it.
-    is_slide_show = usual * tick >= _SLIDE_SECONDS
+    is_slide_show = usual * time_base >= _SLIDE_SECONDS
     return max(0, until_first_frame if is_slide_show else min(until_first_frame, delay * usual))
 
 

@@ -48,7 +48,7 @@ class AudioWriter:
                 it for it in self.stream.codec.audio_formats or () if it.packed.name == name
             )
         # Some packets are shorter than the millisecond that Matroska counts in.
-        self._tick = Fraction(1, source.rate or 48_000)
+        self._time_base = Fraction(1, source.rate or 48_000)
         self.log = AudioLog(self.stream.codec.canonical_name, source.channels, source.rate)
         self._shift = 0.0
         self._dropping_since: float | None = None
@@ -59,9 +59,9 @@ class AudioWriter:
         length = float((packet.duration or 0) * packet.time_base)
         if self._is_cut(time, length) or time + length < -_LONGEST_LEAD_IN:
             return
-        stamp = round((time - self._shift) / self._tick)
+        stamp = round((time - self._shift) / self._time_base)
         if self._latest is not None and stamp <= self._latest:
-            if packet.is_discard or (length and (self._latest - stamp) * self._tick >= length):
+            if packet.is_discard or (length and (self._latest - stamp) * self._time_base >= length):
                 return  # an edit list or a join plays it twice
             stamp = self._latest + 1
         self._latest = stamp
@@ -70,7 +70,7 @@ class AudioWriter:
             if self._codec:
                 self._encode(start, frame)
         if not self._codec:
-            packet.time_base, packet.duration = self._tick, round(length / self._tick)
+            packet.time_base, packet.duration = self._time_base, round(length / self._time_base)
             packet.pts = packet.dts = stamp
             packet.stream = self.stream
             self._out.mux(packet)

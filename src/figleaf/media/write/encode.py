@@ -49,12 +49,12 @@ class Encoder:
         source = playback.stream
         self._out, self._playback, self._scaler = out, playback, VideoReformatter()
         self._format, self._quality = out.format.name, quality
-        self._tick = Fraction(source.time_base or Fraction(1, 90_000))
-        self._tick /= math.ceil(1000 * self._tick)  # a cut need not be a whole number of ticks
+        self._time_base = Fraction(source.time_base or Fraction(1, 90_000))
+        self._time_base /= math.ceil(1000 * self._time_base)  # a cut may lie between timestamps
         self._rate = Fraction(source.guessed_rate or source.average_rate or 25)
-        if self._format == "avi":  # which has a slot for every tick
+        if self._format == "avi":  # which has a slot for every timestamp
             self._rate *= math.ceil(_LEAST_AVI_RATE / self._rate)
-            self._tick = 1 / self._rate
+            self._time_base = 1 / self._rate
         self._lengths: dict[int, int] = {}
         self._latest = -1
         is_deep = max(component.bits for component in first.format.components) > 8
@@ -68,7 +68,7 @@ class Encoder:
         self._fixed_aspect = aspect if self._format in _QUICKTIME else None
         self._fixed_aspect = Fraction(1) if self._codec == "vp9" else self._fixed_aspect
         self.stream = cast(VideoStream, out.add_stream(_ENCODERS[self._codec], self._rate))
-        self.stream.time_base, self._context = self._tick, self.stream.codec_context
+        self.stream.time_base, self._context = self._time_base, self.stream.codec_context
         self._configure(first, self._coded_shape._replace(aspect=aspect))
         if self._format == "avi":
             self._context.max_b_frames = 0
@@ -92,9 +92,11 @@ class Encoder:
         )
         if areas:
             _obscure(frame, [self._playback.display.stored_area(area) for area in areas])
-        frame.pts = self._latest = max(self._latest + 1, round(start / self._tick))
-        frame.time_base, frame.pict_type = self._tick, PictureType.NONE
-        self._lengths[self._latest] = frame.duration = max(1, round((end - start) / self._tick))
+        frame.pts = self._latest = max(self._latest + 1, round(start / self._time_base))
+        frame.time_base, frame.pict_type = self._time_base, PictureType.NONE
+        self._lengths[self._latest] = frame.duration = max(
+            1, round((end - start) / self._time_base)
+        )
         self.log.frames.append(FrameLog(start, source_time, (frame.width, frame.height), areas))
         self.log.has_packets = True
         self._write(frame)
@@ -122,7 +124,7 @@ class Encoder:
         if aspect != shape.aspect:
             context.width = 2 * max(1, round(shape.width * shape.aspect / aspect / 2))
         context.sample_aspect_ratio, context.thread_type = aspect, "AUTO"
-        context.time_base, context.framerate = self._tick, self._rate
+        context.time_base, context.framerate = self._time_base, self._rate
         context.options = _options(self._codec, self._quality, frame)
         context.pix_fmt = _pixel_format(frame, self._is_deep, self._codec)
         self._is_rgb = frame.format.is_rgb or frame.format.has_palette

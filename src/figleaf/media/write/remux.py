@@ -41,13 +41,13 @@ def copy_chapters(
 ) -> None:
     origin, chapters = (source.start_time or 0) / av.time_base, []
     for chapter in source.chapters():
-        tick = float(chapter["time_base"] or 1)
+        time_base = float(chapter["time_base"] or 1)
         start, end = (
-            max(0.0, cuts.moved(min(time * tick - origin, duration)))
+            max(0.0, cuts.moved(min(time * time_base - origin, duration)))
             for time in (chapter["start"], chapter["end"])
         )
         if end - start >= _LEAST_SECONDS or chapter["end"] <= chapter["start"]:
-            chapter["start"], chapter["end"] = round(start / tick), round(end / tick)
+            chapter["start"], chapter["end"] = round(start / time_base), round(end / time_base)
             chapter["metadata"] = safe_tags(chapter["metadata"])
             chapters.append(chapter)
     out.set_chapters(chapters)
@@ -63,16 +63,16 @@ class SubtitleWriter:
         self._latest = 0
 
     def add(self, time: float, packet: "av.Packet[Any]") -> None:
-        tick = float(packet.time_base)
-        length = (packet.duration or 0) * tick
+        time_base = float(packet.time_base)
+        length = (packet.duration or 0) * time_base
         left = self._cuts.left_of(max(0.0, time), time + length)
         is_cut = length and left < min(length, _LEAST_SECONDS) / 2
         if is_cut or not self._keeps(bytes(packet)):
             return
-        self._latest = max(self._latest, round(self._cuts.moved(time) / tick))
+        self._latest = max(self._latest, round(self._cuts.moved(time) / time_base))
         packet.pts = packet.dts = self._latest
-        packet.duration = max(0, round(left / tick))
-        self.log.add(self._latest * tick, packet)
+        packet.duration = max(0, round(left / time_base))
+        self.log.add(self._latest * time_base, packet)
         packet.stream = self.stream
         self._out.mux(packet)
 

@@ -20,7 +20,7 @@ from figleaf.scanning.visual.track_scores import TrackScores, WholeFrameScores
 
 
 class MotionSample(NamedTuple):
-    """The frame on screen from one tick up to another."""
+    """The frame on screen from one sample time up to another."""
 
     first: int
     stop: int
@@ -35,12 +35,12 @@ class Step(NamedTuple):
 
 
 def motion_samples(frame: Frame, interval: float, steps: Preprocessing) -> Iterator[MotionSample]:
-    """A frame that stays on screen comes a second time, for the ticks at which nothing moves."""
-    if ticks := Grid(1 / interval).ticks(frame.time, frame.until):
+    """A frame that stays on screen comes a second time, for the samples in which nothing moves."""
+    if sample_numbers := Grid(1 / interval).sample_numbers(frame.time, frame.until):
         pixels = prepared(frame.picture, steps, detail=1)
-        yield MotionSample(ticks.start, ticks.start + 1, pixels)
-        if len(ticks) > 1:
-            yield MotionSample(ticks.start + 1, ticks.stop, pixels)
+        yield MotionSample(sample_numbers.start, sample_numbers.start + 1, pixels)
+        if len(sample_numbers) > 1:
+            yield MotionSample(sample_numbers.start + 1, sample_numbers.stop, pixels)
 
 
 class MotionScorer(VideoScorer):
@@ -57,8 +57,8 @@ class MotionScorer(VideoScorer):
 
     def for_heatmap(self, source: HeatmapInput, finding: FoundObject | None) -> HeatmapTarget:
         """Its CNNs are followed, since the trees that join them move in steps."""
-        motion, tick = self.motion, max(1, int(source.require_time() / self.interval + 0.01))
-        pictures = list(source.frames_at([(tick - 1) * self.interval, tick * self.interval]))
+        motion, number = self.motion, max(1, int(source.require_time() / self.interval + 0.01))
+        pictures = list(source.frames_at([(number - 1) * self.interval, number * self.interval]))
         if len(pictures) < 2:
             raise NotMedia("it is too short for its model")
 

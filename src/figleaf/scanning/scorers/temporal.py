@@ -35,7 +35,7 @@ class Encoder(Protocol):
 
 
 class Features:
-    """One row a tick. Hours of them would fill the memory, so they spill to a nameless file."""
+    """One row a sample. Hours of them would fill the memory, so they go to a nameless file."""
 
     needs_exact_frames = True
 
@@ -46,17 +46,17 @@ class Features:
         self.starts, self.ends = array("d"), array("d")
 
     def add(self, frame: Frame) -> bool:
-        """Whether it is on screen at a tick."""
-        if not (ticks := self._grid.ticks(frame.time, frame.until)):
+        """Whether it is on screen at a sample time."""
+        if not (sample_numbers := self._grid.sample_numbers(frame.time, frame.until)):
             return False
         features = self._encoder.run(prepared(frame.picture, self._encoder.steps, detail=1))
         self._width = len(features)
-        for tick in ticks[:_MOST_REPEATS]:
+        for number in sample_numbers[:_MOST_REPEATS]:
             with writing_temporary():
                 self._rows.write(features.tobytes())
-            self.starts.append(tick / self._rate)
-            self.ends.append((tick + 1) / self._rate)
-        self.ends[-1] = ticks.stop / self._rate
+            self.starts.append(number / self._rate)
+            self.ends.append((number + 1) / self._rate)
+        self.ends[-1] = sample_numbers.stop / self._rate
         return True
 
     def extend(self, later: "Features") -> None:
@@ -98,8 +98,8 @@ class TemporalScorer(VideoScorer):
     def for_heatmap(self, source: HeatmapInput, finding: FoundObject | None) -> HeatmapTarget:
         """Every frame of the window around the time is covered alike, or the cover would move."""
         encoder, sequence = self.temporal.encoder, self.temporal.sequence
-        tick = int(source.require_time() * sequence.rate + 0.01)
-        first = max(0, tick - sequence.window // 2)
+        centre = int(source.require_time() * sequence.rate + 0.01)
+        first = max(0, centre - sequence.window // 2)
         times = [(first + number) / sequence.rate for number in range(sequence.window)]
         copies = [reduced(it, encoder.steps.size) for it in source.frames_at(times)]
 
@@ -107,7 +107,7 @@ class TemporalScorer(VideoScorer):
             pictures = (prepared(still_from_array(it), encoder.steps, detail=1) for it in frames)
             rows = np.array(list(map(encoder.run, pictures)))
             every = frame_odds(lambda a, b: rows[a:b], len(rows), sequence, self.temporal.run)
-            return float(every[min(tick - first, len(rows) - 1)])
+            return float(every[min(centre - first, len(rows) - 1)])
 
         score = float(probability(odds(copies)))
         return HeatmapTarget(self, self.label, score, source.picture.whole, copies, odds)
@@ -165,7 +165,7 @@ class _StreamSampler(FixedRateStreamSampler):
 
     def _begin(self) -> None:
         self._features: list[Floats] = []
-        self._ticks: list[int] = []
+        self._sample_numbers: list[int] = []
         self._dropped = 0
         self._windows = Windows(self._rows, self._temporal.sequence, self._temporal.run)
 
@@ -173,12 +173,12 @@ class _StreamSampler(FixedRateStreamSampler):
         return np.array(self._features[start - self._dropped : stop - self._dropped])
 
     def add(self, frame: Frame, stride: int) -> None:
-        if not (ticks := self._grid.ticks(frame.time, frame.until)):
+        if not (sample_numbers := self._grid.sample_numbers(frame.time, frame.until)):
             return
         encoder, self._size = self._temporal.encoder, (frame.picture.width, frame.picture.height)
         features = encoder.run(prepared(frame.picture, encoder.steps, detail=1))
-        self._features += [features] * len(ticks)
-        self._ticks += ticks
+        self._features += [features] * len(sample_numbers)
+        self._sample_numbers += sample_numbers
         self.samples += 1
         self._score(is_last=False)
         excess = max(0, len(self._features) - 2 * self._temporal.sequence.window)
@@ -193,5 +193,5 @@ class _StreamSampler(FixedRateStreamSampler):
     def _score(self, is_last: bool) -> None:
         rate, count = self._temporal.sequence.rate, self._dropped + len(self._features)
         for score in probability(self._windows.advance(count, is_last)).tolist():
-            tick = self._ticks.pop(0)
-            self._add_score(tick / rate, (tick + 1) / rate, score)
+            number = self._sample_numbers.pop(0)
+            self._add_score(number / rate, (number + 1) / rate, score)

@@ -11,22 +11,22 @@ from figleaf.scanning.text.scanner import TextScanner
 
 
 def scan_rows(
-    judge: TextScanner, path: str, text_columns: Sequence[str], id_column: str | None
+    scanner: TextScanner, path: str, text_columns: Sequence[str], id_column: str | None
 ) -> Iterator[list[JudgedRow]]:
     """In the table's order, a batch at a time. Standard input and .txt files have a text on
     each line, unless a column is named."""
     is_lines = not (text_columns or id_column) and (path == "-" or path.lower().endswith(".txt"))
     names = list(dict.fromkeys(text_columns)) or ["text"]
     columns = Columns([*names, *([id_column] if id_column else [])], texts=len(names))
-    null = judge.failure("its text is null", path, "skipped")
+    null = scanner.failure("its text is null", path, "skipped")
 
     def judged(rows: list[Row], place: int) -> list[Result]:
         cells = (row.cells[place] for row in rows)
-        return judge.judge_strings(["" if cell is None else str(cell) for cell in cells], path)
+        return scanner.judge_strings(["" if cell is None else str(cell) for cell in cells], path)
 
     def of_one(row: Row, result: Result) -> Result:
         if row.fault:
-            return judge.failure(row.fault, path)
+            return scanner.failure(row.fault, path)
         return null if row.cells[0] is None else result
 
     def of_several(row: Row, *results: Result) -> Result:
@@ -36,7 +36,7 @@ def scan_rows(
             if cell is not None
         }
         if row.fault and not any(result.flagged for result in parts.values()):
-            return judge.failure(row.fault, path)
+            return scanner.failure(row.fault, path)
         return row_verdict(parts, row.fault) if parts else null
 
     numbers = count(1)

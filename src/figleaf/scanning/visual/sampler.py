@@ -85,7 +85,9 @@ class AdaptiveSampler:
         self.needs_exact_frames = True
 
     def add(self, frame: Frame) -> None:
-        if self._pending and not (frame.at_edge or self._sampling.has_coarse_sample(frame.ticks)):
+        if self._pending and not (
+            frame.at_edge or self._sampling.has_coarse_sample(frame.sample_numbers)
+        ):
             (self._deferred[-1] if self._deferred else self._pending[-1].between).append(frame)
         elif self._room and not frame.at_edge and self._is_brief(frame):
             self._deferred.append([frame])
@@ -99,7 +101,9 @@ class AdaptiveSampler:
 
     def _is_brief(self, frame: Frame) -> bool:
         """At any rate but the usual one, a caller has asked for those very samples."""
-        return self._sampling.rate == FULL_RATE and len(frame.ticks) <= self._sampling.stride
+        return (
+            self._sampling.rate == FULL_RATE and len(frame.sample_numbers) <= self._sampling.stride
+        )
 
     def _resolve_deferred(self, after: Prediction) -> None:
         """Two low scores stand for a coarse sample between them, unless it shows something new.
@@ -188,28 +192,32 @@ class AdaptiveStreamSampler(StreamSampler):
     def __init__(self, scorer: FrameScorer) -> None:
         self._scorer, self._is_near = scorer, False
         self._skipped: list[Frame] = []
-        self._last_tick: int | None = None
+        self._last_number: int | None = None
         self.clear_scores()
 
     def add(self, frame: Frame, stride: int) -> None:
         is_free, predict = stride == 1, self._scorer.predict
         if is_free and not (self._is_near or self.scores.timeline.open_run(frame.time)):
             stride = _STREAM_STRIDE
-        if self._last_tick is not None and frame.ticks[-1] - self._last_tick < stride:
+        if self._last_number is not None and frame.sample_numbers[-1] - self._last_number < stride:
             self._skipped += [frame] * is_free
             return
         latest = predict(frame.picture)
         earlier = [(it, predict(it.picture)) for it in self._skipped if latest.is_near and is_free]
         for each, prediction in (*earlier, (frame, latest)):
-            if self.scores.samples and self._last_tick is not None:
+            if self.scores.samples and self._last_number is not None:
                 self.scores.timeline.extend_last(each.time)
             self.scores.add(each, prediction)
             self.samples += 1
-        self._skipped, self._is_near, self._last_tick = [], latest.is_near, frame.ticks[-1]
+        self._skipped, self._is_near, self._last_number = (
+            [],
+            latest.is_near,
+            frame.sample_numbers[-1],
+        )
         self.scored_until = frame.until
 
     def interrupt(self) -> None:
-        self._skipped, self._last_tick = [], None
+        self._skipped, self._last_number = [], None
 
     def clear_scores(self) -> None:
         self.scores = PredictionScores(self._scorer)

@@ -23,7 +23,7 @@ class FrameConsumer(Protocol):
 
     @property
     def needs_exact_frames(self) -> bool:
-        """Whether it needs the very frames that are on screen at the coming ticks."""
+        """Whether it needs the very frames that are on screen at the coming sample times."""
 
     def add(self, frame: Frame) -> object: ...
 
@@ -110,7 +110,7 @@ class _Collector(Generic[Kept]):
         self._keep, self.times, self.kept = keep, list[float](), list[Kept]()
 
     def add(self, frame: Frame) -> None:
-        if frame.ticks:
+        if frame.sample_numbers:
             self.times.append(frame.time)
             self.kept.append(self._keep(frame))
 

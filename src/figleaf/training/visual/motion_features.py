@@ -47,14 +47,14 @@ class _MotionSamples:
     def __init__(self, steps: Preprocessing, interval: float) -> None:
         self._steps, self._interval = steps, interval
         self._file = tempfile.SpooledTemporaryFile(16 << 20, dir=temporary_folder())  # noqa: SIM115
-        self.ticks: list[tuple[int, int]] = []
+        self.sample_spans: list[tuple[int, int]] = []
 
     def add(self, frame: Frame) -> None:
         for shot in motion_samples(frame, self._interval, self._steps):
             self._keep(shot)
 
     def _keep(self, shot: MotionSample) -> None:
-        self.ticks.append((shot.first, shot.stop))
+        self.sample_spans.append((shot.first, shot.stop))
         with writing_temporary():
             self._file.write(shot.pixels.tobytes())
 
@@ -69,7 +69,7 @@ class _MotionSamples:
         shape = (*self._steps.size, 3)
         with self._file as file:
             file.seek(0)
-            for first, stop in self.ticks:
+            for first, stop in self.sample_spans:
                 yield MotionSample(
                     first, stop, np.frombuffer(file.read(math.prod(shape)), np.uint8).reshape(shape)
                 )
@@ -82,7 +82,7 @@ def write_changes(
     [shots] = decode_track(
         contents.tracks[0], Sampling(FULL_RATE), [partial(_MotionSamples, steps, interval)], 1
     )
-    shape = (max(1, len(shots.ticks)), len(INPUTS), *steps.size, 3)
+    shape = (max(1, len(shots.sample_spans)), len(INPUTS), *steps.size, 3)
     saved, times, was_cut = (
         np.lib.format.open_memmap(path, "w+", np.uint8, shape),
         list[float](),

@@ -14,7 +14,7 @@ from figleaf.errors import SetupError
 from figleaf.fileio import suffix_of
 from figleaf.options import Effort
 from figleaf.processes import Heartbeat
-from figleaf.scanning.scanner import Pipeline
+from figleaf.scanning.pipeline import Pipeline
 from figleaf.web.api.messages import (
     Answer,
     Choice,
