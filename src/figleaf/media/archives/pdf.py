@@ -1,21 +1,21 @@
-"""The text, pictures and attachments of a PDF."""
+"""The text, pictures and attachments of a PDF, in all its revisions."""
 
 import ctypes
-import hashlib
-import os
 import re
 import threading
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, suppress
 from io import BytesIO
-from itertools import accumulate
+from itertools import accumulate, islice
+from math import prod
 from typing import BinaryIO
 
-import numpy as np
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
+from figleaf.media.archives.holder import Holder
 from figleaf.media.archives.members import (
+    IN_MEMORY_BYTES,
     ExpansionBudget,
     Member,
     Members,
@@ -23,15 +23,24 @@ from figleaf.media.archives.members import (
     TooLarge,
     encrypted,
 )
+from figleaf.media.archives.pdf_pictures import (
+    SMALLEST_SIDE,
+    as_file,
+    extract,
+    identity,
+    is_new,
+    page_pictures,
+)
+from figleaf.media.archives.pdf_streams import Stream, media_streams, revision_ends, with_pages_for
 from figleaf.media.archives.times import pdf_time
-from figleaf.media.errors import Unreadable, describe
+from figleaf.media.errors import NotMedia, Unreadable, describe
 from figleaf.media.limits import MAX_PDF_PAGES, refuse_over
+from figleaf.passwords import Password
 
-_RENDERED_SIDE = 1024
-_SMALLEST_SIDE = 24  # bullets, rules and the slices of a larger picture are only rendered
-_MOST_COMPARED = 200
-_TOUCHING_POINTS = 1.0
-_STORED_AS_FILES = {"DCTDecode": "jpg", "JPXDecode": "jp2"}
+_SIDES = (b"Width", b"Height")
+_MOST_REVISIONS = 20
+_STREAMS_AT_ONCE = 256
+_TINY_BYTES, _MOST_STREAM_BYTES = 4096, 1_000_000_000
 
 _pdfium_in_use = threading.RLock()  # it is not safe on two threads, even for two documents
 _HYPHENATION = re.compile("[\x02\ufffe](?:\r\n)?")
@@ -39,122 +48,197 @@ _CONTROL = re.compile("[\0-\x08\x0b\x0e-\x1f]")
 _TAIL_BYTES = 4096
 
 
-def page_pictures(
-    page: pdfium.PdfPage, stem: str, seen: set[bytes], budget: ExpansionBudget
-) -> Members:
-    """`seen` holds the pictures of earlier pages, which are not given again."""
-    objects = list(page.get_objects())
-    pictures = [item for item in objects if item.type == raw.FPDF_PAGEOBJ_IMAGE]
-    places = [_place(picture) for picture in pictures]
-    is_whole = not page.get_rotation() and not _any_touch(places)
-    judged = [item for item in objects if item.type == raw.FPDF_PAGEOBJ_TEXT]
-    for number, (picture, place) in enumerate(zip(pictures, places, strict=True), 1):
-        if min(picture.get_px_size()) < _SMALLEST_SIDE:
-            continue
-        if is_whole and place.a > 10 * abs(place.b) and place.d > 10 * abs(place.c):  # upright
-            judged.append(picture)
-        if (identity := hashlib.sha256(picture.get_data()).digest()) not in seen:
-            seen.add(identity)
-            yield _extract(picture, f"{stem}-picture-{number}", budget)
-    drawn = sum(item.type != raw.FPDF_PAGEOBJ_FORM for item in objects) - len(judged)
-    if drawn or raw.FPDFPage_GetAnnotCount(page):
-        for item in judged:
-            raw.FPDFPageObj_SetIsActive(item, False)
-        bitmap = page.render(_RENDERED_SIDE / max(page.get_size()))
-        yield Member(f"{stem}.bmp", _as_file(bitmap), role=Role.RENDERED_PAGE)
-
-
-def _place(picture: pdfium.PdfImage) -> pdfium.PdfMatrix:
-    matrix, form = picture.get_matrix(), picture.container
-    while form is not None:
-        matrix, form = matrix.multiply(form.get_matrix()), form.container
-    return matrix
-
-
-def _any_touch(places: list[pdfium.PdfMatrix]) -> bool:
-    """Printer drivers cut one picture into strips or tiles."""
-    if not 1 < len(places) <= _MOST_COMPARED:
-        return len(places) > 1
-    boxes = np.array([place.on_rect(0, 0, 1, 1) for place in places])
-    reaches = (boxes[:, None, :2] <= boxes[None, :, 2:] + _TOUCHING_POINTS).all(axis=2)
-    return bool((reaches & reaches.T).sum() > len(places))
-
-
-def _extract(picture: pdfium.PdfImage, stem: str, budget: ExpansionBudget) -> Member:
-    width, height = picture.get_px_size()
-    try:
-        budget.spend()
-        budget.spend_pixels(width * height)
-        suffix = _STORED_AS_FILES.get("".join(picture.get_filters(skip_simple=True)))
-        # The stored bytes keep the hashes of the file that was put in. PDFs invert some CMYK.
-        if suffix and not _is_cmyk(picture):
-            return Member(f"{stem}.{suffix}", BytesIO(picture.get_data(decode_simple=True)))
-        return Member(f"{stem}.bmp", _as_file(picture.get_bitmap()))
-    except Unreadable as refusal:
-        return Member(stem, refusal)
-    except pdfium.PdfiumError:
-        return Member(stem, Unreadable("damaged or unsupported image", "image"))
-
-
-def _is_cmyk(picture: pdfium.PdfImage) -> bool:
-    return bool(picture.get_metadata().colorspace == raw.FPDF_COLORSPACE_DEVICECMYK)
-
-
-def _as_file(bitmap: pdfium.PdfBitmap) -> BytesIO:
-    file = BytesIO()
-    with closing(bitmap):
-        picture = bitmap.to_pil()
-        (picture if picture.mode in ("L", "RGB") else picture.convert("RGB")).save(file, "BMP")
-    return file
-
-
-def pdf_members(file: BinaryIO, budget: ExpansionBudget) -> Members:
-    members = _members(file, budget)
+def pdf_members(holder: Holder, budget: ExpansionBudget) -> Members:
+    reader = _Reader(holder, budget)
+    members = reader.members()
     try:
         while True:
             with _pdfium_in_use:
                 member = next(members, None)
             if member is None:
                 return
+            member.password_line = reader.password and reader.password.line
             yield member
     finally:
         with _pdfium_in_use:
             members.close()
 
 
-def _members(file: BinaryIO, budget: ExpansionBudget) -> Generator[Member, None, None]:
-    texts: list[str] = []
-    seen: set[bytes] = set()
-    with closing(_open(file)) as document:
+class _Reader:
+    """Gives each picture, attachment and page once, however many revisions have it."""
+
+    def __init__(self, holder: Holder, budget: ExpansionBudget) -> None:
+        self._holder, self._budget = holder, budget
+        self.password: Password | None = None
+        self._seen: set[bytes] = set()
+        self._earlier_pages: set[bytes] = set()
+
+    def members(self) -> Generator[Member, None, None]:
+        holder = self._holder
+        try:
+            document = self._unlock()
+        except Unreadable:
+            yield from self._unused_streams()
+            raise
+        with closing(document):
+            yield from self._revision(document, "")
+        ends = list(islice(revision_ends(holder, self._budget), _MOST_REVISIONS + 1))
+        for number, end in reversed(list(enumerate(ends[:_MOST_REVISIONS], 1))):
+            earlier = holder.shared.window(0, end)
+            # What looks like a revision may be the end of an attached PDF.
+            with (
+                suppress(pdfium.PdfiumError),
+                closing(self._open(earlier)) as it,
+            ):
+                yield from self._revision(it, f"revision-{number}/")
+        yield from self._unused_streams()
+        if b"%%EOF" not in holder.read(max(0, holder.size - _TAIL_BYTES), _TAIL_BYTES):
+            raise Unreadable("the PDF is cut short", "other")  # PDFium would say nothing
+        if len(ends) > _MOST_REVISIONS:
+            raise NotMedia(f"the words of only {_MOST_REVISIONS} earlier revisions were judged")
+
+    def _unlock(self) -> pdfium.PdfDocument:
+        for self.password in (None, *self._holder.passwords):  # noqa: B020
+            try:
+                return self._open(self._holder.shared.window(0, self._holder.size))
+            except pdfium.PdfiumError as error:
+                if error.err_code not in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
+                    self.password = None
+                    raise Unreadable(f"damaged PDF: {describe(error)}", "other") from None
+            self._budget.report()
+        raise encrypted()
+
+    def _open(self, file: BinaryIO) -> pdfium.PdfDocument:
+        return pdfium.PdfDocument(file, self.password and self.password.text)
+
+    def _revision(self, document: pdfium.PdfDocument, folder: str) -> Members:
+        budget, texts, pages = self._budget, [], set()
         refuse_over(MAX_PDF_PAGES, len(document), "pages", "other")
         for number in range(1, len(document) + 1):
             budget.spend()
             texts.append("")
+            stem = f"{folder}page-{number}"
             try:
                 with closing(document[number - 1]) as page:
-                    texts[-1] = _text_of(page)
-                    budget.spend(len(texts[-1]))
-                    yield from page_pictures(page, f"page-{number}", seen, budget)
-                    yield from _pinned_files(page, budget)
+                    budget.spend(len(text := _text_of(page)))
+                    pages.add(summary := _summary(page, text))
+                    if summary not in self._earlier_pages:
+                        texts[-1] = text
+                        yield from page_pictures(page, stem, self._seen, budget)
+                        yield from self._attachments(_pinned_files(page), folder)
             except pdfium.PdfiumError as error:
-                yield Member(f"page-{number}", Unreadable(f"damaged page: {error}", "other"))
-        for number in range(document.count_attachments()):
-            yield _attachment(document.get_attachment(number), budget)
-    if any(text.strip() for text in texts):
-        starts = list(accumulate((len(text) + 1 for text in texts[:-1]), initial=0))
-        yield Member("text.txt", BytesIO("\n".join(texts).encode("utf-8-sig")), page_starts=starts)
-    file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
-    if b"%%EOF" not in file.read():  # PDFium makes what it can of the rest, and says nothing
-        raise Unreadable("the PDF is cut short", "other")
+                if not folder:
+                    yield Member(stem, Unreadable(f"damaged page: {error}", "other"))
+        self._earlier_pages |= pages
+        attached = map(document.get_attachment, range(document.count_attachments()))
+        yield from self._attachments(attached, folder)
+        if any(text.strip() for text in texts):
+            starts = list(accumulate((len(text) + 1 for text in texts[:-1]), initial=0))
+            content = BytesIO("\n".join(texts).encode("utf-8-sig"))
+            yield Member(f"{folder}text.txt", content, page_starts=starts)
+
+    def _attachments(self, attachments: Iterable[pdfium.PdfAttachment], folder: str) -> Members:
+        for attachment in attachments:
+            name = f"{folder}attachments/{attachment.get_name()}"
+            try:
+                data = attachment.get_data()
+                self._budget.spend(len(data))
+            except (pdfium.PdfiumError, TooLarge) as error:
+                yield Member(name, Unreadable(f"cannot be unpacked: {error}", "other"))
+                continue
+            member = Member(name, BytesIO(data))
+            with suppress(pdfium.PdfiumError, UnicodeError):
+                member.modified = pdf_time(attachment.get_str_value("ModDate"))
+            if is_new(data, self._seen) or not folder:
+                yield member
+
+    def _unused_streams(self) -> Members:
+        """Pictures and files that no page has given: lost ones, masks, patterns and videos."""
+        holder, batch, size = self._holder, dict[int, Stream](), 0
+        for stream in media_streams(holder, self._budget):
+            sides = (stream.integer(key) or SMALLEST_SIDE for key in _SIDES)
+            is_tiny = min(sides) < SMALLEST_SIDE and stream.size < _TINY_BYTES
+            if stream.size > _MOST_STREAM_BYTES:
+                yield _failed(stream, f"too large: the limit is {_MOST_STREAM_BYTES:,} bytes")
+            elif is_tiny or identity(holder.read(stream.start, stream.size)) in self._seen:
+                holder.covered.add(stream.start, stream.end)
+            else:
+                key = stream.number or -stream.start
+                if key in batch or len(batch) == _STREAMS_AT_ONCE or size > IN_MEMORY_BYTES:
+                    yield from self._decoded(list(batch.values()))
+                    batch, size = {}, 0
+                batch[key], size = stream, size + stream.size
+        yield from self._decoded(list(batch.values()))
+
+    def _decoded(self, streams: list[Stream]) -> Members:
+        if not streams:
+            return
+        try:
+            document = self._open(with_pages_for(self._holder, streams))
+        except pdfium.PdfiumError:
+            yield from (_failed(stream, "it cannot be decoded") for stream in streams)
+            return
+        with closing(document):
+            for number, stream in enumerate(streams):
+                self._budget.spend()
+                try:
+                    with closing(document[number]) as page:
+                        member = self._member(page, stream)
+                except (pdfium.PdfiumError, Unreadable) as error:
+                    yield _failed(stream, f"it cannot be decoded: {error}")
+                    continue
+                if member is None or not isinstance(member.content, Exception):
+                    self._holder.covered.add(stream.start, stream.end)
+                if member is not None:
+                    member.offset = stream.start
+                    yield member
+
+    def _member(self, page: pdfium.PdfPage, stream: Stream) -> Member | None:
+        stem = f"offset-{stream.start}"
+        if not stream.is_image:
+            self._budget.spend(len(data := _bytes_of(raw.FPDFPage_GetDecodedThumbnailData, page)))
+            return (
+                Member(stem, BytesIO(data), role=Role.EMBEDDED)
+                if is_new(data, self._seen)
+                else None
+            )
+        if not is_new(_bytes_of(raw.FPDFPage_GetRawThumbnailData, page), self._seen):
+            return None
+        if pictures := list(page.get_objects([raw.FPDF_PAGEOBJ_IMAGE])):
+            member = extract(pictures[0], stem, self._budget)
+        else:
+            self._budget.spend_pixels(prod(stream.integer(key) or 1 for key in _SIDES))
+            member = _from_thumbnail(page, stream, stem)
+        member.role = Role.LAYER if stream.may_be_mask else Role.EMBEDDED
+        return member
 
 
-def _open(file: BinaryIO) -> pdfium.PdfDocument:
-    try:
-        return pdfium.PdfDocument(file)
-    except pdfium.PdfiumError as error:
-        if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
-            raise encrypted() from None
-        raise Unreadable(f"damaged PDF: {describe(error)}", "other") from None
+def _from_thumbnail(page: pdfium.PdfPage, stream: Stream, stem: str) -> Member:
+    if b"/DCTDecode" in stream.dictionary:
+        return Member(f"{stem}.jpg", BytesIO(_bytes_of(raw.FPDFPage_GetDecodedThumbnailData, page)))
+    bitmap = raw.FPDFPage_GetThumbnailAsBitmap(page)
+    # A thumbnail comes without its palette.
+    lowest = raw.FPDFBitmap_Gray if stream.may_be_mask else raw.FPDFBitmap_BGR
+    if not bitmap or raw.FPDFBitmap_GetFormat(bitmap) < lowest:
+        raise Unreadable("damaged or unsupported image", "image")
+    return Member(f"{stem}.bmp", as_file(pdfium.PdfBitmap.from_raw(bitmap)))
+
+
+def _failed(stream: Stream, reason: str) -> Member:
+    fault = Unreadable(reason, "image" if stream.is_image else "other")
+    return Member(f"offset-{stream.start}", fault, offset=stream.start)
+
+
+def _bytes_of(read: Callable[..., int], page: pdfium.PdfPage) -> bytes:
+    buffer = ctypes.create_string_buffer(size := read(page, None, 0))
+    read(page, buffer, size)
+    return buffer.raw
+
+
+def _summary(page: pdfium.PdfPage, text: str) -> bytes:
+    """Tells a page from its other revisions, but for a picture that took another's place."""
+    counts = raw.FPDFPage_CountObjects(page), raw.FPDFPage_GetAnnotCount(page)
+    return identity(ascii((text, counts)).encode())
 
 
 def _text_of(page: pdfium.PdfPage) -> str:
@@ -178,19 +262,6 @@ def _annotations(page: pdfium.PdfPage) -> Iterator[object]:
                 raw.FPDFPage_CloseAnnot(annotation)
 
 
-def _pinned_files(page: pdfium.PdfPage, budget: ExpansionBudget) -> list[Member]:
+def _pinned_files(page: pdfium.PdfPage) -> list[pdfium.PdfAttachment]:
     pinned = (raw.FPDFAnnot_GetFileAttachment(annotation) for annotation in _annotations(page))
-    return [_attachment(pdfium.PdfAttachment(one, page.pdf), budget) for one in pinned if one]
-
-
-def _attachment(attachment: pdfium.PdfAttachment, budget: ExpansionBudget) -> Member:
-    name = f"attachments/{attachment.get_name()}"
-    try:
-        data = attachment.get_data()
-        budget.spend(len(data))
-    except (pdfium.PdfiumError, TooLarge) as error:
-        return Member(name, Unreadable(f"cannot be unpacked: {error}", "other"))
-    member = Member(name, BytesIO(data))
-    with suppress(pdfium.PdfiumError, UnicodeError):
-        member.modified = pdf_time(attachment.get_str_value("ModDate"))
-    return member
+    return [pdfium.PdfAttachment(one, page.pdf) for one in pinned if one]

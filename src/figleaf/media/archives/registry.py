@@ -1,14 +1,12 @@
 """The table of container formats, and the members of any file."""
 
 from collections.abc import Sequence
-from importlib import import_module
 from typing import NamedTuple
 
 from figleaf.media.archives import rows_archives, rows_images, rows_mail, rows_text, rows_videos
 from figleaf.media.archives.holder import ContainerFormat, Holder
 from figleaf.media.archives.members import ExpansionBudget, Members, TooLarge
 from figleaf.media.carving.search import carved_members, may_hold_more
-from figleaf.media.errors import NotMedia, Unreadable
 
 
 def _is_pdf(it: Holder) -> bool:
@@ -17,9 +15,9 @@ def _is_pdf(it: Holder) -> bool:
 
 
 def _pdf_members(it: Holder, budget: ExpansionBudget) -> Members:
-    members: Members = import_module("figleaf.media.archives.pdf").pdf_members(it.file, budget)
-    it.covered.add(0, it.size)
-    return members
+    from figleaf.media.archives.pdf import pdf_members
+
+    return pdf_members(it, budget)
 
 
 FORMATS = (
@@ -42,13 +40,13 @@ class Container(NamedTuple):
 
     def members(self, budget: ExpansionBudget) -> Members:
         """Those of its formats, and then all that a search of its other bytes finds."""
-        fault: NotMedia | Unreadable | None = None
+        fault: Exception | None = None
         for each in self.formats:
             try:
                 yield from each.members(self.holder, budget)
             except TooLarge:
                 raise
-            except (NotMedia, Unreadable) as error:
+            except Exception as error:  # what it did not get to is still searched
                 fault = fault or error
         yield from carved_members(self.holder, budget)
         if fault is not None:
