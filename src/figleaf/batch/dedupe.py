@@ -10,15 +10,17 @@ from figleaf.scanning.walk import Entry
 
 
 class Deduplicator:
-    def __init__(self, listings: Sequence[Callable[[Digests], Listing]]) -> None:
+    def __init__(
+        self, listings: Sequence[Callable[[Digests], Listing]], has_passwords: bool
+    ) -> None:
         self.case: CaseWriter | None = None
-        self._listings = listings
+        self._listings, self._has_passwords = listings, has_passwords
         self._claims: dict[Hashable, set[bytes]] = {}
         self._claimed: set[bytes] = set()
 
     def unchanged(self, entry: Entry) -> Iterable[Result] | None:
         """The case's results for this file, if they still hold."""
-        return self.case.unchanged(entry, self._is_listed_as_before) if self.case else None
+        return self.case.unchanged(entry, self._holds) if self.case else None
 
     def answer(self, worker: Hashable, queries: list[Query]) -> list[CacheEntry] | None:
         """None while another worker is judging one of them. Nobody asks with a claim in hand,
@@ -57,7 +59,10 @@ class Deduplicator:
         verdict = self.case.verdict(query.content) if self.case and query.content else None
         return CacheEntry(self.listing(query.digests), verdict)
 
-    def _is_listed_as_before(self, result: Result) -> bool:
+    def _holds(self, result: Result) -> bool:
+        # The case knows nothing of which passwords were tried, not even a hash.
+        if self._has_passwords and (result.file_type or "").startswith("encrypted"):
+            return False
         if not (result.md5 and result.sha1 and result.sha256):
             return True
         alerts, ignored_by = self.listing(Digests(result.md5, result.sha1, result.sha256))

@@ -20,6 +20,7 @@ from figleaf.case.database import files_of, translating_errors
 from figleaf.case.writer import CaseWriter
 from figleaf.errors import SetupError
 from figleaf.options import KNOWN_CATEGORIES, STALL_SECONDS, PathName, ScanOptions
+from figleaf.passwords import read_passwords
 from figleaf.results import Result
 from figleaf.scanning.fingerprint import fingerprint, resolved
 from figleaf.scanning.walk import Entry, locate, walk
@@ -71,7 +72,8 @@ class Triage:
             runs = case.runs() if case else []
             withdrawn = self._withdrawn(runs)
             deduplicator = Deduplicator(
-                [each.listing for each in self._load_hash_sets(runs, withdrawn)]
+                [each.listing for each in self._load_hash_sets(runs, withdrawn)],
+                has_passwords=bool(read_passwords(self.options.passwords)),
             )
             pool = stack.enter_context(closing(self._pool()))
             scheduler, entries = Scheduler(pool, deduplicator, self.stall_seconds), self.entries()
@@ -170,6 +172,7 @@ class Triage:
             "hash_sets": [each.description() for each in self.hash_sets],
             "withdrawn_alerts": withdrawn,
             "policy_file": os.fspath(policy) if isinstance(policy, str | os.PathLike) else None,
+            "password_file": self.options.passwords and os.fspath(self.options.passwords),
             "libraries": versions,
             "system": f"{platform.system()} {platform.machine()}",
             "cluster": self.ray,

@@ -106,6 +106,7 @@ class Rows:
                 **self.shared(settings),
                 "withdrawn_alerts": [],
                 "policy_file": None,
+                "password_file": None,
                 **json.loads(details),
                 "counts": json.loads(counts),
             }

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import TextIO
 
 from figleaf.outputs.formatting import alert_name, printable
-from figleaf.results import Result, Span, labels_of
+from figleaf.results import Mail, Result, Span, labels_of
 
 _PLAIN = ("path", "kind", "status", "reason", "flagged", "severity", "score", "rank_score")
 _FINDINGS = ("labels", "segments", "glimpses", "passages", "missing", "alerts")
@@ -14,7 +14,8 @@ _FACTS = (
     *("ignored_by", "file_type", "members", "presence", "width", "height", "duration", "size"),
     *("modified", "accessed", "changed", "md5", "sha1", "sha256"),
 )
-COLUMNS = ("rank", *_PLAIN, *_FINDINGS, *_REVIEW, *_FACTS, "decision_outdated")
+_ORIGIN = ("offset", "password_line", "mail_sender", "mail_date", "mail_subject")
+COLUMNS = ("rank", *_PLAIN, *_FINDINGS, *_REVIEW, *_FACTS, "decision_outdated", *_ORIGIN)
 _FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 
 
@@ -24,7 +25,15 @@ def write_csv(results: Iterable[Result], out: TextIO) -> None:
     for rank, result in enumerate(results, 1):
         plain, facts = ([getattr(result, name) for name in names] for names in (_PLAIN, _FACTS))
         outdated = result.review and result.review.is_outdated
-        row = (rank, *plain, *_findings(result), *_review(result), *facts, outdated)
+        row = (
+            rank,
+            *plain,
+            *_findings(result),
+            *_review(result),
+            *facts,
+            outdated,
+            *_origin(result),
+        )
         writer.writerow(map(cell, row))
 
 
@@ -56,6 +65,11 @@ def _review(result: Result) -> list[object]:
     if (review := result.review) is None:
         return [None, None, result.flagged, result.severity]
     return [review.verdict, review.note, review.model.flagged, review.model.severity]
+
+
+def _origin(result: Result) -> list[object]:
+    mail = result.mail or Mail()
+    return [result.offset, result.password_line, mail.sender, mail.date, mail.subject]
 
 
 def _spans(spans: Iterable[Span]) -> str:

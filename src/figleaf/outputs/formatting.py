@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # `--help` imports this module, and must not wait for pydantic
-    from figleaf.results import Alert
+    from figleaf.results import Alert, Mail
 
 
 def clock(seconds: float) -> str:
@@ -23,3 +23,10 @@ def printable(text: str) -> str:
 
 def alert_name(alert: "Alert") -> str:
     return alert.list if alert.category is None else f"{alert.list} (category {alert.category})"
+
+
+def mail_name(mail: "Mail") -> str:
+    subject = mail.subject and f'"{mail.subject}"'
+    return ", ".join(
+        filter(None, (f"from {mail.sender or 'an unknown sender'}", mail.date, subject))
+    )

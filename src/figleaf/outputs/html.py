@@ -2,7 +2,7 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from figleaf.outputs.formatting import alert_name, clock, printable
+from figleaf.outputs.formatting import alert_name, clock, mail_name, printable
 from figleaf.results import labels_of
 
 
@@ -15,5 +15,5 @@ def template(name: str) -> Template:
         lstrip_blocks=True,
     )
     pages.filters |= {"name": printable, "clock": clock, "alert": alert_name, "labels": labels_of}
-    pages.filters["count"] = "{:,}".format
+    pages.filters |= {"count": "{:,}".format, "mail": mail_name}
     return pages.get_template(name)

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from figleaf.outputs.formatting import alert_name, clock, counted, printable
+from figleaf.outputs.formatting import alert_name, clock, counted, mail_name, printable
 from figleaf.outputs.summary import Outcome, outcome
 from figleaf.results import FoundObject, JudgedRow, Passage, Result, Span, rank, rank_key
 
@@ -159,6 +159,10 @@ def _findings(result: Result) -> list[str]:
     lines = [f"in {alert_name(alert)}" for alert in result.alerts]
     if result.members:
         lines.append(f"holds {counted(result.members, 'file')}")
+    if result.mail and outcome(result) not in ("clean", "skipped"):
+        lines.append(f"mail {mail_name(result.mail)}")
+    if result.password_line:
+        lines.append(f"opened with the password on line {result.password_line}")
     for spans, noun in ((result.segments, "segment"), (result.glimpses, "glimpse")):
         if spans:
             worst = max(spans, key=lambda span: (span.severity, span.rank_score))
@@ -260,6 +264,8 @@ def run_lines(run: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield use, f"{each['path']}, hashes: {each['hashes']:,}, SHA-256 {each['sha256']}"
     for name in run["withdrawn_alerts"]:
         yield "Withdrawn", f"alert set {name}"
+    if run["password_file"]:
+        yield "Passwords", run["password_file"]
     if run["cluster"]:
         yield "Cluster", run["cluster"]
 

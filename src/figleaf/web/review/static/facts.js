@@ -23,11 +23,15 @@ export function drawFacts({ entry, result, paths }) {
     ...section("File", {
       Dimensions: result.width && `${result.width} × ${result.height}`,
       Size: result.size !== null && `${number(result.size)} bytes`,
-      Modified:
-        result.modified &&
-        result.modified.slice(0, 19).replace("T", " ") +
-          (result.modified.endsWith("+00:00") ? " UTC" : ", zone unknown"),
+      Modified: time(result.modified),
+      "Found at": result.offset !== null && `byte ${number(result.offset)} of the file that holds it`,
+      "Opened with": result.password_line && `the password on line ${result.password_line}`,
       "SHA-256": result.sha256 && make("code", "", result.sha256),
+    }),
+    ...section("Message", {
+      From: result.mail?.sender && visible(result.mail.sender),
+      Date: time(result.mail?.date),
+      Subject: result.mail?.subject && visible(result.mail.subject),
     }),
     ...(entry.copies < 2 ? [] : [
       make("h2", "", `${number(entry.copies)} identical files`),
@@ -83,9 +87,14 @@ function notices(result) {
   return [
     ...alerts,
     result.reason && ["warm", `${STATUS_NAMES[result.status] ?? "Not judged in full"}: ${result.reason}.`],
+    result.members && ["warm", `It holds ${number(result.members)} more, listed under its path. Its verdict is the worst of theirs and its own.`],
     result.presence === "gone" && ["warm", "The latest scan did not find this file."],
     result.review?.is_outdated && ["warm", "A later scan added an alert or a finding that the decision does not cover. Decide again."],
   ].filter(Boolean).map(([tone, text]) => make("p", `notice ${tone}`, visible(text)));
+}
+
+function time(iso) {
+  return iso && iso.slice(0, 19).replace("T", " ") + (iso.endsWith("+00:00") ? " UTC" : ", zone unknown");
 }
 
 function section(title, facts) {
