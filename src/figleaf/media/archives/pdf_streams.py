@@ -12,6 +12,7 @@ from typing import BinaryIO, NamedTuple
 
 from figleaf.media.archives.holder import Holder
 from figleaf.media.archives.members import ExpansionBudget
+from figleaf.media.archives.window import joined
 
 _BLOCK_BYTES, _OVERLAP_BYTES = 1 << 16, 64
 _MOST_DICTIONARY_BYTES = 16 << 10
@@ -131,9 +132,3 @@ def with_pages_for(holder: Holder, streams: Sequence[Stream]) -> BinaryIO:
     trailer = b"trailer<</Size %d/Root %d 0 R%b>>" % (pages.stop, catalog, earlier)
     update.write(b"%b%b\nstartxref\n%d\n%%%%EOF\n" % (table, trailer, offset + update.tell()))
     return joined([holder.shared.window(0, holder.size), update])
-
-
-def joined(files: list[BinaryIO]) -> BinaryIO:
-    for file in files:
-        file.seek(0)
-    return BytesIO(b"".join(file.read() for file in files))

@@ -1,9 +1,12 @@
-"""A range of a container's bytes, as a file of its own."""
+"""A range of a container's bytes, or several files in a row, as a file of its own."""
 
 import errno
 import io
 import os
 import threading
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from itertools import accumulate
 from typing import Any, BinaryIO, cast
 
 
@@ -15,7 +18,7 @@ class SharedFile:
         self._file, self._lock = cast(io.BufferedIOBase, file), threading.Lock()
 
     def window(self, start: int, size: int) -> BinaryIO:
-        return cast(BinaryIO, io.BufferedReader(_Window(self, start, size)))
+        return cast(BinaryIO, io.BufferedReader(_Window(self.read_at, start, size)))
 
     def read_at(self, start: int, buffer: memoryview) -> int:
         with self._lock:
@@ -27,9 +30,21 @@ class SharedFile:
                 self._file.seek(position)
 
 
+def joined(files: Sequence[BinaryIO]) -> BinaryIO:
+    """Closing it leaves them open."""
+    parts = [SharedFile(file) for file in files]
+    starts = [0, *accumulate(file.seek(0, os.SEEK_END) for file in files)]
+
+    def read_at(start: int, buffer: memoryview) -> int:
+        number = bisect_right(starts, start) - 1
+        return parts[number].read_at(start - starts[number], buffer[: starts[number + 1] - start])
+
+    return cast(BinaryIO, io.BufferedReader(_Window(read_at, 0, starts[-1])))
+
+
 class _Window(io.RawIOBase):
-    def __init__(self, shared: SharedFile, start: int, size: int) -> None:
-        self._shared, self._start, self._size, self._position = shared, start, size, 0
+    def __init__(self, read_at: Callable[[int, memoryview], int], start: int, size: int) -> None:
+        self._read_at, self._start, self._size, self._position = read_at, start, size, 0
 
     def readable(self) -> bool:
         return True
@@ -46,7 +61,7 @@ class _Window(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         if (left := self._size - self._position) <= 0:
             return 0
-        count = self._shared.read_at(self._start + self._position, memoryview(buffer)[:left])
+        count = self._read_at(self._start + self._position, memoryview(buffer)[:left])
         self._position += count
         return count
 
