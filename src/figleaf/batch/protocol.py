@@ -3,7 +3,7 @@
 The driver speaks only to answer a message that is `AWAITED`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 from figleaf.errors import SetupError
@@ -28,8 +28,14 @@ class Task(NamedTuple):
     """The worker then says which member it is at, so that a crash can be put down to one."""
 
 
+class SharedTask(NamedTuple):
+    """Members of another worker's container. The driver does not look into them."""
+
+    members: Sequence[object]
+
+
 class Ready(NamedTuple):
-    """Is answered with a `Task`."""
+    """Is answered with a `Task` or a `SharedTask`."""
 
     provenance: Provenance
 
@@ -53,15 +59,36 @@ class Entering(NamedTuple):
     path: str | None
 
 
-class Done(NamedTuple):
-    """Is answered with a `Task`."""
+class Offer(NamedTuple):
+    """Is answered with how many of these members it is to send in a `HandOver`, if any."""
+
+    findings: list[Finding]
+    members: int
+
+
+class HandOver(NamedTuple):
+    findings: list[Finding]
+    members: Sequence[object]
+
+
+class Collect(NamedTuple):
+    """Is answered with the outcome of each member that it handed over, or None for one."""
 
     findings: list[Finding]
 
 
-Message = Ready | Report | Question | Entering | Done | Lost | SetupError
+class Done(NamedTuple):
+    """Is answered as `Ready` is."""
+
+    findings: list[Finding]
+    outcomes: Sequence[object] = ()
+    """Of a `SharedTask`."""
+
+
+Update = Report | Question | Entering | Offer | HandOver | Collect | Done
+Message = Ready | Update | Lost | SetupError
 """`Lost` is said for a worker that has died."""
-AWAITED = (Ready, Question, Entering, Done)
+AWAITED = (Ready, Question, Entering, Offer, Collect, Done)
 
 
 class WorkerHandle(Protocol):

@@ -10,16 +10,22 @@ from dataclasses import dataclass, field
 
 from figleaf.batch.dedupe import Deduplicator
 from figleaf.batch.protocol import (
+    Collect,
     Done,
     Entering,
+    HandOver,
     Message,
+    Offer,
     Question,
     Ready,
     Report,
+    SharedTask,
     Task,
+    Update,
     WorkerHandle,
     WorkerPool,
 )
+from figleaf.batch.sharing import Handover
 from figleaf.errors import ScanError, SetupError
 from figleaf.processes import Lost
 from figleaf.results import Provenance, Result
@@ -97,6 +103,7 @@ class _Worker:
     at: str | None = None
     share_read: float = 0.0
     heard_at: float = 0.0
+    helping: "Handover[_Worker] | None" = None
 
 
 class Scheduler:
@@ -107,6 +114,8 @@ class Scheduler:
         self._workers: dict[WorkerHandle, _Worker] = {}
         self._idle: deque[_Worker] = deque()
         self._asking: dict[_Worker, list[Query]] = {}
+        self._handovers: dict[_Worker, Handover[_Worker]] = {}
+        self._takers_wanted = 0
         self._results: list[Result] = []
         self._provenance: Provenance | None = None
         self._unfinished = self._failed_starts = 0
@@ -132,7 +141,7 @@ class Scheduler:
 
     def step(self, may_wait: bool) -> list[Result]:
         """The results that have come in, which the records hold by now."""
-        self._spawn(len(self.backlog) + self._unfinished)
+        self._spawn(len(self.backlog) + self._unfinished + self._takers_wanted)
         self._hand_out()
         self._listen(_POLL_SECONDS if may_wait else 0.0)
         self._hand_out()  # first, so that no worker waits while results are saved and printed
@@ -166,6 +175,12 @@ class Scheduler:
             if (answers := self._records.answer(worker, queries)) is not None:
                 del self._asking[worker]
                 worker.link.send(answers)
+        for worker, handover in list(self._handovers.items()):
+            if handover.is_awaited:
+                worker.heard_at = self._clock
+            if handover.is_awaited and not handover.pending:
+                del self._handovers[worker]
+                worker.link.send(handover.outcomes)
         if self._clock - self._checked_at >= _POLL_SECONDS:
             self._checked_at = self._clock
             self._drop_the_silent()
@@ -184,18 +199,40 @@ class Scheduler:
                 self._take(worker, finding)
             self._follow_up(worker, message)
 
-    def _follow_up(self, worker: _Worker, message: Report | Question | Entering | Done) -> None:
+    def _follow_up(self, worker: _Worker, message: Update) -> None:
         if isinstance(message, Report):
             worker.share_read = message.share_read
         elif isinstance(message, Entering):
             worker.at = message.path
             worker.link.send(next(iter(worker.jobs.values())).fatal.get(message.path))
+        elif isinstance(message, HandOver):
+            for taker, members in self._handovers[worker].divide(message.members):
+                taker.helping, taker.heard_at = self._handovers[worker], self._clock
+                taker.link.send(SharedTask(members))
         else:
             self._records.release(worker)
             if isinstance(message, Question):
                 self._asking[worker] = message.queries
+            elif isinstance(message, Offer):
+                worker.link.send(self._set_aside(worker, message.members))
+            elif isinstance(message, Collect):
+                self._handovers[worker].is_awaited = True
             else:
-                self._idle.append(worker)
+                self._finish(worker, message)
+
+    def _finish(self, worker: _Worker, message: Done) -> None:
+        if worker.helping is not None:
+            worker.helping.end(worker, message.outcomes)
+        worker.helping = None
+        self._idle.append(worker)
+
+    def _set_aside(self, owner: _Worker, members: int) -> int:
+        """Idle workers for some of its members. Gives how many those are."""
+        self._takers_wanted = members - 1
+        count = 0 if self.backlog else min(len(self._idle), members - 1)
+        if count:
+            self._handovers[owner] = Handover([self._idle.popleft() for _ in range(count)])
+        return members * count // (count + 1)
 
     def _take(self, worker: _Worker, finding: Finding) -> None:
         job = worker.jobs[finding.origin]
@@ -216,13 +253,18 @@ class Scheduler:
             if not worker.is_ready and may_queue:
                 worker.heard_at = self._clock
             limit = self._stall_seconds if worker.is_ready else _START_SECONDS
-            if (worker.jobs or not worker.is_ready) and self._clock - worker.heard_at > limit:
+            is_at_work = worker.jobs or worker.helping or not worker.is_ready
+            if is_at_work and self._clock - worker.heard_at > limit:
                 self._lose(worker, f"made no progress for {limit:g} s")
 
     def _lose(self, worker: _Worker, exit_reason: str) -> None:
         worker.link.stop()
         self._records.release(worker)
         self._asking.pop(worker, None)
+        if (own := self._handovers.pop(worker, None)) is not None:
+            self._idle += own.takers
+        for handover in self._handovers.values():
+            handover.end(worker, None)
         if worker in self._idle:
             self._idle.remove(worker)
         del self._workers[worker.link]

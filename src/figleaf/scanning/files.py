@@ -1,9 +1,11 @@
 """Judges files in groups, and then the files inside them."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import partial
+from typing import cast
 
 from figleaf.media.archives.holder import Holder
 from figleaf.media.archives.members import ExpansionBudget, Members, Role
@@ -17,6 +19,7 @@ from figleaf.results import Provenance, Result
 from figleaf.scanning.hooks import Finding, Query, ScanHooks
 from figleaf.scanning.item import Item, digest, iso_time, times_of
 from figleaf.scanning.rollup import Rollup
+from figleaf.scanning.sharing import Sharing
 from figleaf.scanning.unpacking import Unpacking
 
 JudgeFile = Callable[[Callable[[], Contents], Progress, int], Result]
@@ -25,6 +28,7 @@ JudgeFile = Callable[[Callable[[], Contents], Progress, int], Result]
 _QUICK_BYTES = 1 << 18  # judging such a member twice costs less than waiting for another worker
 _SHARED_ROLES = (Role.FILE, Role.DOCUMENT_PART, Role.EMBEDDED)
 _COUNTED_UNLISTED = (Role.DOCUMENT_PART, Role.RENDERED_PAGE)
+_LAYERS = (Role.LAYER, Role.REPEAT)
 _LEVELS_OF_LAYERS = 2  # past the limit of depth, for a preview and its own thumbnail
 
 
@@ -41,6 +45,7 @@ class FileScan:
         """With no `depth`, it does not even look for members."""
         self._judge, self._provenance, self._most_depth = judge, provenance, depth
         self._passwords, self._hooks, self._threads = passwords, hooks, threads
+        self._sharing = Sharing(hooks)
 
     def scan(self, items: list[Item]) -> Iterator[Finding]:
         """A container's result comes after those of its members."""
@@ -51,15 +56,17 @@ class FileScan:
     def _scan_group(self, items: list[Item], rollup: Rollup) -> Iterator[Finding]:
         try:
             known = self._prepare(items)
-            bare = [(it, it.container) for it in items if it.container and not it.has_own_content]
-            for item, verdict in self._verdicts([it for it in items if it.has_own_content], known):
-                # Only the verdict on a file without members is shared.
-                if item.container is None or item.content in known:
-                    yield from self._finish(item, verdict, rollup)
-                else:
-                    yield from self._open(item, item.container, verdict, rollup)
-            for item, container in bare:
-                yield from self._open(item, container, None, rollup)
+            # On disk, no file waits for a container. Members spend their budget in their order.
+            ordered = sorted(items, key=lambda it: not (it.depth or it.has_own_content))
+            own = [item for item in ordered if item.has_own_content]
+            with closing(self._verdicts(own, known)) as verdicts:
+                for item in ordered:
+                    verdict = next(verdicts) if item.has_own_content else None
+                    # Only the verdict on a file without members is shared.
+                    if verdict is not None and (item.container is None or item.content in known):
+                        yield from self._finish(item, verdict, rollup)
+                    else:
+                        yield from self._open(item, verdict, rollup)
         finally:
             for item in items:
                 item.close()
@@ -109,7 +116,7 @@ class FileScan:
 
     def _verdicts(
         self, items: list[Item], known: dict[bytes | int, Result]
-    ) -> Iterator[tuple[Item, Result]]:
+    ) -> Generator[Result, None, None]:
         keys = [item.content or id(item) for item in items]
         firsts: dict[bytes | int, Item] = {}
         for key, item in zip(keys, items, strict=True):
@@ -123,7 +130,7 @@ class FileScan:
             for key, item in zip(keys, items, strict=True):
                 if (verdict := known.get(key)) is None:
                     verdict = next(fresh) if firsts[key] is item else self._verdict(item)
-                yield item, verdict
+                yield verdict
                 if item.content is not None:  # by now it is None if the file changed meanwhile
                     known[key] = verdict
 
@@ -145,16 +152,15 @@ class FileScan:
     def _progress(self, item: Item) -> Progress:
         return item.budget.report if item.budget else self._hooks.progress
 
-    def _open(
-        self, item: Item, container: Container, own: Result | None, outer: Rollup
-    ) -> Iterator[Finding]:
+    def _open(self, item: Item, own: Result | None, outer: Rollup) -> Iterator[Finding]:
         """`own` is the verdict on what it holds besides its members."""
+        container = cast(Container, item.container)
         holder, rollup, count = container.holder, Rollup(own), 0
         item.budget = item.budget or ExpansionBudget(holder.size, self._hooks.progress)
         members = self._members(container, item.budget, item.depth)
         unpacking = Unpacking(item, members, self._hooks)
         while group := unpacking.next_group():
-            for finding in self._scan_group(group, rollup):
+            for finding in self._scan_members(group, rollup):
                 count += 1
                 yield finding
         item.member.mail = holder.mail or item.member.mail
@@ -171,6 +177,20 @@ class FileScan:
         elif own.score is None:
             item.facts["file_type"] = own.file_type or file_type_of(holder.head, holder.suffix)
         yield from self._finish(item, own.model_copy(update=fields), outer)
+
+    def _scan_members(self, items: list[Item], rollup: Rollup) -> Iterator[Finding]:
+        kept, taken = self._sharing.offer(items)
+        try:
+            yield from self._scan_group(kept, rollup)
+            for item, findings in self._sharing.outcomes(taken):
+                if findings is None:
+                    yield from self._scan_group([item], rollup)
+                else:
+                    rollup.add(findings[-1].result)
+                    yield from findings
+        finally:
+            for item in taken:
+                item.close()
 
     def _members(self, container: Container, budget: ExpansionBudget, depth: int) -> Members:
         """Without the pictures that only repeat their holder's own."""
@@ -190,7 +210,7 @@ class FileScan:
                 ):
                     file.close()
                     continue
-                member.role = Role.EMBEDDED if alike is Likeness.OTHER else Role.LAYER
-            if levels_left + (_LEVELS_OF_LAYERS if member.role is Role.LAYER else 0) <= 0:
+                member.role = Role.EMBEDDED if alike is Likeness.OTHER else Role.REPEAT
+            if levels_left + (_LEVELS_OF_LAYERS if member.role in _LAYERS else 0) <= 0:
                 raise too_deep
             yield member

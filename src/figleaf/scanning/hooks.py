@@ -1,5 +1,6 @@
 """What a scan of files asks of whoever keeps its records."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from figleaf.results import Alert, Result
@@ -58,3 +59,14 @@ class ScanHooks:
     def enter(self, path: str | None, is_container: bool) -> str | None:
         """Called before a container or a member is read. Gives a reason if it must not be."""
         return None
+
+    def offer(self, count: int) -> int:
+        """How many of these members idle workers will take. Any must be handed over next."""
+        return 0
+
+    def hand_over(self, members: Sequence[object]) -> None:
+        raise NotImplementedError
+
+    def collect(self) -> Sequence[object]:
+        """Waits for the outcome of each member that was last handed over."""
+        raise NotImplementedError

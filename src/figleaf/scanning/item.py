@@ -245,13 +245,13 @@ class Item:
         role = self.member.role
         if role in (Role.FILE, Role.EMBEDDED) or result.members or result.alerts:
             return True
-        if role is Role.LAYER:
+        if role is Role.REPEAT:
             return not is_holder_flagged if result.flagged else result.flagged is None
         if result.flagged or result.status == "error":
             return True
         if role is Role.BOILERPLATE:
             return result.kind in ("image", "video")
-        if role is Role.RENDERED_PAGE:
+        if role in (Role.LAYER, Role.RENDERED_PAGE):
             return result.flagged is not False
         is_without_words = result.kind == "text" and result.flagged is False and not result.score
         return not is_without_words and result.file_type != "empty"

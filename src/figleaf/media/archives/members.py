@@ -33,7 +33,9 @@ class Role(Enum):
     EMBEDDED = auto()
     """Found by a search, or a preview: worth listing unless it repeats its holder's picture."""
     LAYER = auto()
-    """Another view of its holder's picture: worth listing if it alone is flagged, or is unread."""
+    """A hidden part of its holder's picture, such as a layer: worth listing unless it is clean."""
+    REPEAT = auto()
+    """Another rendering of its holder's picture: worth listing if it alone is not clean."""
 
 
 class MailHeaders(NamedTuple):
@@ -72,6 +74,12 @@ class TooLarge(Unreadable):
         super().__init__(f"too large: it expands past the limit of {limit:,} bytes", "other")
 
 
+class Usage(NamedTuple):
+    spent: int
+    most_required: int
+    pixels: int
+
+
 class ExpansionBudget:
     """What one file on disk may expand to, over all the levels inside it."""
 
@@ -80,12 +88,13 @@ class ExpansionBudget:
         self._only = only
         self._size, self._progress = max(size, 1), progress
         self._limit = limits.FREE_EXPANSION_BYTES + limits.MAX_EXPANSION * size
-        self._bytes = self._pixels = 0
+        self._bytes = self._most_required = self._pixels = 0
 
     def wants(self, name: str) -> bool:
         return self._only is None or f"!/{path_part(name)}" in self._only
 
     def require(self, size: int) -> None:
+        self._most_required = max(self._most_required, self._bytes + size)
         if self._bytes + size > self._limit:
             raise TooLarge(self._limit)
 
@@ -98,6 +107,20 @@ class ExpansionBudget:
         limits.refuse_over(limits.MAX_IMAGE_PIXELS, pixels, "pixels", "image")
         self._pixels += pixels
         limits.refuse_over(limits.MAX_TOTAL_PIXELS, self._pixels, "pixels in all", "image")
+
+    def usage(self) -> Usage | None:
+        """None if a limit was reached."""
+        is_within = self._most_required <= self._limit and self._pixels <= limits.MAX_TOTAL_PIXELS
+        return Usage(self._bytes, self._most_required, self._pixels) if is_within else None
+
+    def absorb(self, usage: Usage) -> bool:
+        """Spends what another budget did, if the same work would have been allowed by this one."""
+        pixels = self._pixels + usage.pixels
+        if self._bytes + usage.most_required > self._limit or pixels > limits.MAX_TOTAL_PIXELS:
+            return False
+        self._pixels = pixels
+        self.spend(usage.spent)
+        return True
 
     def report(self, _: float = 0.0) -> None:
         self._progress(min(1.0, self._bytes / self._size))
