@@ -8,18 +8,25 @@ from itertools import chain
 from typing import BinaryIO, cast
 
 from figleaf.encoding import ByteStream, decode, is_unicode
+from figleaf.media.archives.window import SharedFile
 from figleaf.media.contents import Contents, Progress, ReadErrors, TextTrack
 from figleaf.media.errors import NotMedia
 from figleaf.media.limits import MAX_MARKUP_BYTES, refuse_over
+from figleaf.media.text.encoded import without_runs
 from figleaf.media.text.markup import EMBEDDED_PICTURES, holds_picture, is_markup, read_markup
 from figleaf.media.text.passages import TextSpan, cut_stream
 from figleaf.media.text.subtitles import is_subtitles, read_subtitles
+from figleaf.media.text.wrapping import is_dense_anywhere
 
 _HEAD_CHARACTERS = 4096
 _BLOCK_BYTES = 1 << 18
 _MOST_UNDECODED = 0.2
 _WORD = re.compile(r"(?<!\S)(?!https?:|www\.|@)\S*?[^\W\d_]{2}")
 _DRAWING = re.compile(r"\s*(?:<\?[^<>]*>\s*|<!--.*?-->\s*)*+<(?:!DOCTYPE\s+)?svg[\s>]", re.DOTALL)
+_LETTERING = re.compile(
+    r"<(?:svg:)?(?:(?:text|flowRoot|foreignObject)[\s>]|(?:title|desc)[^<>]*+>\s*+(?:[^\s<]++\s++){4})"
+)
+_IS_DRAWING = "a drawing (SVG), which cannot be judged"
 
 
 def open_text(file: BinaryIO, progress: Progress) -> Contents:
@@ -30,12 +37,21 @@ def open_text(file: BinaryIO, progress: Progress) -> Contents:
 def _spans(file: BinaryIO, progress: Progress, errors: ReadErrors) -> Iterator[TextSpan]:
     size = file.seek(0, SEEK_END)
     file.seek(0)
+    is_dense = is_dense_anywhere(file)
+    file.seek(0)
     blocks = decode(cast(ByteStream, file))
+    if is_dense:  # what is taken out here is judged as members
+        again = decode(cast(ByteStream, SharedFile(file).window(0, size)))
+        blocks = without_runs(blocks, _reporting(again, progress))
     first, source = next(blocks, ""), ""
     head, blocks = first[:_HEAD_CHARACTERS], chain([first], blocks)
     if _DRAWING.match(head):
-        raise NotMedia("a drawing (SVG), which cannot be judged")
-    if (is_timed := is_subtitles(head)) or is_markup(head):
+        source = "".join(blocks) if size <= MAX_MARKUP_BYTES else ""
+        if not _LETTERING.search(source):
+            raise NotMedia(_IS_DRAWING)
+        errors.add(_IS_DRAWING)
+        spans = read_markup(source, errors)
+    elif (is_timed := is_subtitles(head)) or is_markup(head):
         refuse_over(MAX_MARKUP_BYTES, size, "bytes of markup or subtitles", "text")
         source = "".join(blocks)
         spans = read_subtitles(source) if is_timed else read_markup(source, errors)
@@ -53,6 +69,12 @@ def _spans(file: BinaryIO, progress: Progress, errors: ReadErrors) -> Iterator[T
     # Any bytes are symbols in some code page.
     if undecoded > _MOST_UNDECODED * characters or not (has_words or _is_all_unicode(file)):
         errors.add("it holds bytes that are not text")
+
+
+def _reporting(blocks: Iterator[str], progress: Progress) -> Iterator[str]:
+    for block in blocks:
+        progress(0.0)
+        yield block
 
 
 def _is_all_unicode(file: BinaryIO) -> bool:

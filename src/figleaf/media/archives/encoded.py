@@ -1,0 +1,39 @@
+"""The files that another holds as base64, hex or uuencode."""
+
+from collections.abc import Iterator
+
+from figleaf.media.archives.holder import Holder
+from figleaf.media.archives.members import ExpansionBudget, Members, Role, unpack
+from figleaf.media.text.encoded import BLOCK_BYTES, runs_in
+
+
+class _Stream:
+    def __init__(self, blocks: Iterator[bytes]) -> None:
+        self._blocks = blocks
+
+    def read1(self, _: int, /) -> bytes:
+        return next(self._blocks, b"")
+
+
+def encoded_members(holder: Holder, budget: ExpansionBudget) -> Members:
+    """From the bytes that no reader has covered."""
+    for start, end in list(holder.covered.gaps(holder.size)):
+        for run in runs_in(_blocks(holder, start, end, budget), start):
+            suffix = run.suffix or run.declared
+            for first in run.parts.values():
+                budget.spend()
+                stem = f"{run.encoding.name}-{run.start}" + (f"+{first}" if first else "")
+                name = f"{stem}.{suffix or 'bin'}"
+                if budget.wants(name):
+                    member = unpack(name, _Stream(run.decoded(first)), budget.spend)
+                    member.role, member.offset = Role.EMBEDDED, run.start
+                    if run.is_broken_off and not suffix:
+                        member.damage = "it is the rest of a damaged picture"
+                    yield member
+                suffix = None
+
+
+def _blocks(holder: Holder, start: int, end: int, budget: ExpansionBudget) -> Iterator[bytes]:
+    for position in range(start, end, 4 * BLOCK_BYTES):
+        budget.report()
+        yield holder.read(position, min(4 * BLOCK_BYTES, end - position))

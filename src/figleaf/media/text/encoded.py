@@ -1,0 +1,361 @@
+"""Finds runs of base64, hex and uuencode in a stream, and tells them by what they decode to."""
+
+import binascii
+import re
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from io import BytesIO
+from typing import IO, NamedTuple
+
+import numpy as np
+
+from figleaf.fileio import temporary_folder
+from figleaf.media.errors import Unreadable
+from figleaf.media.text.escapes import BASE64, Indices, unescaped
+from figleaf.media.text.wrapping import SHORTEST_RUN, Lines, lines_of, may_be_encoded
+
+BLOCK_BYTES = 1 << 16
+_CONTEXT_BYTES = 2048  # on each side of a block: no rule looks further
+_IN_MEMORY_BYTES = 32 << 20
+_LONGEST_WORD = 256  # that may be glued to the start of a run
+_FREE_CANDIDATES, _BYTES_A_CANDIDATE = 10_000, 256
+
+# Each is about 40 bits or more, so that it may be sought anywhere in gigabytes.
+_SIGNATURES = {
+    "jpg": rb"\xff\xd8\xff(?:\xe0\0.J|\xe1..(?:Ex|ht)|\xe2..(?:IC|MP)|\xdb\0[\x43\x84\xc5]"
+    rb"|\xed..Ph|\xee\0\x0e|\xeb..JP|\xfe\0.[ -~]{6}|[\xc0\xc2]\0[\x0b\x11]"
+    rb"|\xc4(?:\0\x1f|\x01\xa2))",
+    "png": rb"\x89PNG\r\n",
+    "gif": rb"GIF8[79]a",
+    "webp": rb"RIFF....WEBP",
+    "avi": rb"RIFF....AVI ",
+    "bmp": rb"BM....\0\0\0\0..\0\0[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0",
+    "tif": rb"II\*\0\x08\0\0\0|MM\0\*\0\0\0\x08",
+    "psd": rb"8BPS\0[\x01\x02]",
+    "jp2": rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51\0",
+    "jxl": rb"\0\0\0\x0cJXL ",
+    "heic": rb"\0\0\0.ftyp(?:hei|hev|mif1|msf1)",
+    "avif": rb"\0\0\0.ftypavi",
+    "m4a": rb"\0\0\0.ftypM4[AB]",
+    "mp4": rb"\0\0\0.ftyp",
+    "mkv": rb"\x1a\x45\xdf\xa3.{1,8}\x42",
+    "flv": rb"FLV\x01.\0\0\0",
+    "wmv": rb"\x30\x26\xb2\x75\x8e\x66",
+    "ogv": rb"OggS\0\x02.{22}(?:\x80theora|fishead)",
+    "zip": rb"PK\x03\x04[\0-\x3f][\0\x03]",
+    "gz": rb"\x1f\x8b\x08[\0\x08]....[\0\x02\x04][\0\x03\x0a\x0b\x13\xff]",
+    "bz2": rb"BZh[1-9]1AY",
+    "xz": rb"\xfd7zXZ\0",
+    "7z": rb"7z\xbc\xaf\x27\x1c",
+    "rar": rb"Rar!\x1a\x07",
+    "cab": rb"MSCF\0\0\0\0",
+    "tar": rb"ustar[\0 ]",
+    "pdf": rb"%PDF-[12]\.",
+    "rtf": rb"\{\\rtf1",
+    "ole": rb"\xd0\xcf\x11\xe0\xa1\xb1",
+    "sqlite": rb"SQLite format 3",
+    "xml": rb"<svg\s|<\?xml\s|data:image",  # parts two runs, and makes no member by itself
+}
+# These count only where a run begins.
+_BEGINNINGS = {
+    **_SIGNATURES,
+    "jpg": rb"\xff\xd8\xff[\xc0-\xfe]",
+    "png": rb"\x89PNG",
+    "webp": rb"RIFF....WEB",
+    "tif": rb"II[*+U]\0|MM\0[*+]|IIRO",
+    "ico": rb"\0\0\x01\0[\x01-\x20]\0...\0[\0\x01]\0[\0-\x20]\0",
+    "mkv": rb"\x1a\x45\xdf\xa3",
+    "mov": rb"....(?:moov|mdat|wide)",
+    "mpg": rb"\0\0\x01[\xb3\xba]",
+    "m2ts": rb"(?:G.{187}){4}",
+    "zip": rb"PK\x03\x04",
+    "zst": rb"\x28\xb5\x2f\xfd",
+    "dat": rb"\x78\x9f\x3e\x22",
+    "font": rb"wOF[F2]|(?:OTTO|true|\0\x01\0\0)\0[\x01-\x40]|ttcf\0|.{34}LP",
+    "key": rb"\x30(?:\x81.|\x82..)[\x02\x06\x30]|\0\0\0.(?:ssh-|ecdsa-)|openssh-key",
+}
+_BEGINNING = re.compile(
+    b"|".join(b"(?P<_%b>%b)" % (name.encode(), it) for name, it in _BEGINNINGS.items()), re.DOTALL
+)
+_ANY_SIGNATURE = re.compile(b"|".join(_SIGNATURES.values()), re.DOTALL)
+_HARMLESS = ("font", "key")
+_DATA_URL = re.compile(
+    rb"(?:data:|(?=image/|video/))(?:(?:image|video)/(?!svg)(?:x-)?(?P<type>\w{1,8}))?"
+    rb"[\w/.+;=-]{0,100}base64,\s*\Z",
+    re.IGNORECASE,
+)
+_BROKEN_START = re.compile(
+    rb"(?:/9j/|iVBORw0K|R0lGOD|UklGR)(?:[\w+/]*+[^\w+/=\"'<>()]{1,4}+){1,8}+\Z"
+)
+
+
+class Encoding(NamedTuple):
+    name: str
+    digits: bytes
+    """A table for `bytes.translate`, with 0 for what is not of its alphabet."""
+    group: int
+    """The characters that make whole bytes."""
+    group_bytes: int
+    decode: Callable[[bytes], bytes]
+
+
+def _from_base64(characters: bytes) -> bytes:
+    return binascii.a2b_base64(
+        (characters[:-1] if len(characters) % 4 == 1 else characters) + b"=="
+    )
+
+
+def _digits(alphabet: bytes, meanings: bytes) -> bytes:
+    table = dict(zip(alphabet, meanings, strict=True))
+    return bytes(table.get(byte, 0) for byte in range(256))
+
+
+_HEX_DIGITS = b"0123456789abcdefABCDEF"
+_BASE64 = Encoding("base64", _digits(BASE64 + b"-_", BASE64 + b"+/"), 4, 3, _from_base64)
+_HEX = Encoding(
+    "hex",
+    _digits(_HEX_DIGITS, _HEX_DIGITS),
+    2,
+    1,
+    lambda characters: binascii.a2b_hex(characters[: len(characters) & ~1]),
+)
+_IS_HEX = bytes(byte in _HEX_DIGITS for byte in range(256))
+_NOT_ALPHANUMERIC = bytes(byte for byte in range(256) if not bytes([byte]).isalnum())
+
+
+@dataclass
+class Run:
+    encoding: Encoding
+    start: int
+    label_start: int
+    """Of the data URL that it is in."""
+    end: int = 0
+    suffix: str | None = None
+    """By what it begins with."""
+    declared: str | None = None
+    is_broken_off: bool = False
+    """Whether a few stray characters part it from the start of a picture."""
+    length: int = 0
+    parts: dict[int, int] = field(default_factory=dict)
+    """For each alignment at which it holds a file, the character to decode from."""
+    characters: IO[bytes] = field(default_factory=BytesIO)
+
+    def add(self, characters: bytes) -> None:
+        self.characters.write(characters)
+        self.length += len(characters)
+        if self.length > _IN_MEMORY_BYTES and isinstance(held := self.characters, BytesIO):
+            self.characters = tempfile.TemporaryFile(dir=temporary_folder())  # noqa: SIM115
+            self.characters.write(held.getbuffer())
+
+    def decoded(self, first: int) -> Iterator[bytes]:
+        self.characters.seek(first)
+        return map(self.encoding.decode, iter(partial(self.characters.read, BLOCK_BYTES), b""))
+
+    def note_file_at(self, character: int) -> None:
+        alignment = character % self.encoding.group
+        self.parts.setdefault(alignment, character if self.parts else alignment)
+
+
+def runs_in(blocks: Iterable[bytes], start: int = 0) -> Iterator[Run]:
+    """Those that hold a file, a font or a key. Each can be decoded until the next is asked for."""
+    searches = _Search(_BASE64, start), _Search(_HEX, start)
+    try:
+        for window, offset, own in _windows(blocks, start):
+            if not (any(it.run for it in searches) or may_be_encoded(window)):
+                continue
+            text, places = unescaped(window)
+            places += offset
+            has_hex = b"\1" * (SHORTEST_RUN // 2) in text.translate(_IS_HEX, _NOT_ALPHANUMERIC)
+            for search in searches if has_hex or searches[1].run else searches[:1]:
+                yield from search.read(text, places, own)
+        for search in searches:
+            yield from search.finish()
+    finally:
+        for search in searches:
+            if search.run:
+                search.run.characters.close()
+
+
+def _windows(blocks: Iterable[bytes], offset: int) -> Iterator[tuple[bytes, int, range]]:
+    """Each block with its context, where that begins, and the offsets that are its own."""
+    held, before = b"", 0
+    for block in blocks:
+        held, at = held + block, 0
+        while len(held) - at >= before + BLOCK_BYTES + _CONTEXT_BYTES:
+            end = before + BLOCK_BYTES
+            yield held[at : at + end + _CONTEXT_BYTES], offset, range(offset + before, offset + end)
+            step, before = end - _CONTEXT_BYTES, _CONTEXT_BYTES
+            at, offset = at + step, offset + step
+        held = held[at:]
+    yield held, offset, range(offset + before, offset + len(held))
+
+
+class _Window:
+    """The characters of one alphabet, without what stands between them."""
+
+    def __init__(self, text: bytes, places: Indices, encoding: Encoding) -> None:
+        self.text, self.places = text, places
+        digits = text.translate(encoding.digits)
+        self.characters = digits.replace(b"\0", b"")
+        self.lines: Lines = lines_of(text, np.frombuffer(digits, np.uint8) != 0)
+        self.firsts = np.append(0, np.cumsum(self.lines.lengths))
+        """The number of each line's first character."""
+
+    def line_of(self, character: int) -> int:
+        return int(self.firsts.searchsorted(character, "right")) - 1
+
+    def in_text(self, character: int) -> int:
+        line = self.line_of(character)
+        return int(self.lines.starts[line] + character - self.firsts[line])
+
+    def characters_before(self, offset: int) -> int:
+        at = int(self.places.searchsorted(offset))
+        if (line := int(self.lines.starts.searchsorted(at, "right")) - 1) < 0:
+            return 0
+        return int(self.firsts[line] + min(at - self.lines.starts[line], self.lines.lengths[line]))
+
+    def follows_last_line(self, character: int) -> bool:
+        line = self.line_of(character)
+        if character != self.firsts[line]:
+            return False
+        *_, third, second, last = [0, 0, 0, *self.lines.lengths[max(0, line - 3) : line].tolist()]
+        return bool(last != second and (second == third or last > _LONGEST_WORD))
+
+
+class _Search:
+    def __init__(self, encoding: Encoding, start: int) -> None:
+        self._encoding, self._start, self._candidates = encoding, start, 0
+        self.run: Run | None = None
+
+    def read(self, text: bytes, places: Indices, own: range) -> Iterator[Run]:
+        window = _Window(text, places, self._encoding)
+        low, high = window.characters_before(own.start), window.characters_before(own.stop)
+        is_open = False
+        for first_line, after_line in window.lines.runs:
+            first, after = int(window.firsts[first_line]), int(window.firsts[after_line])
+            if max(first, low) < min(after, high):
+                if first >= low:
+                    yield from self.finish()
+                part = range(max(first, low), min(after, high))
+                yield from self._read_run(window, part, first_line, after)
+                is_open = after > high
+        if not is_open:
+            yield from self.finish()
+        if self._candidates > _FREE_CANDIDATES + (own.stop - self._start) // _BYTES_A_CANDIDATE:
+            raise Unreadable(
+                f"too many encoded files: {self._candidates:,} by byte {own.stop:,}, and the limit "
+                f"is {_FREE_CANDIDATES:,} and one for every {_BYTES_A_CANDIDATE} bytes",
+                "other",
+            )
+
+    def _read_run(self, window: _Window, part: range, line: int, after: int) -> Iterator[Run]:
+        position, group = part.start, self._encoding.group
+        run = self.run or self._begin(window, position)
+        for at, suffix, is_whole in sorted(self._signatures(window, part, line, after)):
+            before, is_file = run.length + at - position, suffix not in ("xml", *_HARMLESS)
+            is_glued = not run.parts and not run.suffix and before < _LONGEST_WORD
+            if is_whole and before and (before % group or is_glued or window.follows_last_line(at)):
+                self._extend(run, window, position, at)
+                yield from self.finish()
+                run, position, before = self._begin(window, at), at, 0
+            if is_whole and not before:
+                run.suffix = suffix
+                self._candidates += is_file
+            if is_file:
+                run.note_file_at(before)
+        self._extend(run, window, position, part.stop)
+
+    def _signatures(
+        self, window: _Window, part: range, line: int, after: int
+    ) -> set[tuple[int, str, bool]]:
+        """The group of characters that each begins in, and whether it begins that group."""
+        _, _, group, group_bytes, decode = self._encoding
+        found = set()
+        for first in range(part.start, part.start + group):
+            data = decode(window.characters[first:after])
+            for signature in _ANY_SIGNATURE.finditer(data):
+                groups, rest = divmod(signature.start(), group_bytes)
+                if (at := first + group * groups) in part:
+                    suffix = _suffix_of(signature[0]) or "bin"
+                    found.add((at, suffix, not rest and suffix != "tar"))
+        for at in window.firsts[line : line + 2].tolist():  # a word may seem its first line
+            if at in part and (
+                suffix := _suffix_of(decode(window.characters[at : min(after, at + 1600)]))
+            ):
+                found.add((at, suffix, suffix != "tar"))
+                break
+        return found
+
+    def _begin(self, window: _Window, character: int) -> Run:
+        at = window.in_text(character)
+        self.run = run = Run(self._encoding, int(window.places[at]), int(window.places[at]))
+        if self._encoding is _BASE64:
+            earliest = max(0, at - _LONGEST_WORD)
+            if b"64," in window.text[max(0, at - 80) : at] and (
+                url := _DATA_URL.search(window.text, earliest, at)
+            ):
+                run.label_start = int(window.places[url.start()])
+                run.declared = url["type"] and url["type"].decode().lower()
+            run.is_broken_off = bool(_BROKEN_START.search(window.text, earliest, at))
+        return run
+
+    def _extend(self, run: Run, window: _Window, first: int, after: int) -> None:
+        if first < after:
+            run.add(window.characters[first:after])
+            end = window.in_text(after - 1) + 1
+            end += window.text.startswith(b"=", end) + window.text.startswith(b"==", end)
+            run.end = int(window.places[end])
+
+    def finish(self) -> Iterator[Run]:
+        run, self.run = self.run, None
+        if run is None:
+            return
+        with closing(run.characters):
+            if run.length < SHORTEST_RUN:
+                return
+            if not run.parts and run.suffix not in _HARMLESS:
+                _look_inside(run)
+            if run.parts or run.suffix in _HARMLESS:
+                yield run
+
+
+def _suffix_of(data: bytes) -> str | None:
+    found = _BEGINNING.match(data)
+    return found.lastgroup[1:] if found and found.lastgroup else None
+
+
+def _look_inside(run: Run) -> None:
+    """For a run without a signature, which may be encoded twice or have lost its start."""
+    group = run.encoding.group
+    for first in range(group if run.length >= _LONGEST_WORD else 0):
+        if any(map(may_be_encoded, run.decoded(first))) and any(
+            inner.parts for inner in runs_in(run.decoded(first))
+        ):
+            run.note_file_at(first)
+            return
+    if run.suffix is None and (run.declared or run.is_broken_off):
+        run.note_file_at(0)
+
+
+def without_runs(blocks: Iterable[str], again: Iterable[str]) -> Iterator[str]:
+    """The text with spaces for its encoded files, fonts and keys. `again` is the same text."""
+    ranges: list[tuple[int, int]] = []
+    with suppress(Unreadable):  # the search for members meets the same limit, and reports it
+        runs = runs_in(block.encode("ascii", "replace") for block in again)
+        ranges.extend((run.label_start, run.end) for run in runs)
+    ranges.sort(reverse=True)
+    offset = 0
+    for block in blocks:
+        pieces, position = [], 0
+        while ranges and ranges[-1][0] < offset + len(block):
+            start, end = (min(max(it - offset, position), len(block)) for it in ranges[-1])
+            pieces += [block[position:start], " " * (end - start)]
+            position = end
+            if ranges[-1][1] > offset + len(block):
+                break
+            ranges.pop()
+        yield "".join([*pieces, block[position:]])
+        offset += len(block)
