@@ -23,3 +23,6 @@ class Signature(NamedTuple):
     """How far into the file the magic stands."""
     measure: Callable[[Read, int, int], Layout | None]
     """Takes where the file would start and the most at which it could end. Gives None for noise."""
+    also: Sequence[tuple[int, bytes]] = ()
+    """Other places in its header, each with the values that its byte may have. They are tested
+    in bulk, so a magic that is short or common needs them."""

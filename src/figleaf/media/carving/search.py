@@ -1,13 +1,215 @@
 """Searches the bytes that no reader has covered."""
 
-from figleaf.media.archives.holder import Holder
-from figleaf.media.archives.members import ExpansionBudget, Members
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from itertools import chain, islice
+from typing import NamedTuple
+from weakref import WeakSet
+
+from figleaf.media.archives.holder import ByteRanges, Holder
+from figleaf.media.archives.members import ExpansionBudget, Member, Members, Role
+from figleaf.media.carving import archives, jpeg, pictures, tiff, videos
+from figleaf.media.carving.layout import Layout, Signature
+from figleaf.media.carving.matching import Matcher
+from figleaf.media.errors import Unreadable
+
+FREE_FALSE_CANDIDATES, BYTES_A_FALSE_CANDIDATE = 100_000, 512
+FREE_READ_BYTES, MAX_READS = 256 << 20, 16  # and this many times the holder's size
+_LEAST_READ_BYTES = 512  # what a shorter read counts as
+_QUICK_READ_BYTES = 32 << 20  # with no way to report progress, `may_hold_more` stops at this
+_QUICK_SEARCH_BYTES = 1 << 20
+_BLOCK_BYTES = 1 << 17
+_REPORT_BYTES = 4 << 20
+_LEAST_FILE_BYTES = 24
+_MEDIA = (*jpeg.SIGNATURES, *tiff.SIGNATURES, *pictures.SIGNATURES, *videos.SIGNATURES)
+_PICTURE_CODECS = re.compile(rb"MJPG|mjpg|MPNG|AVRn|V_MJPEG|jpeg\0{6}|mjp[ab2]\0{6}|png \0{6}")
+_FIRST_FRAME_BYTES = 64
+_CUT = "it is cut short, or the rest of it is stored elsewhere"
+
+Ranges = Sequence[tuple[int, int]]
+
+_measured: WeakSet[ByteRanges] = WeakSet()
+"""Those that take in their holder's own payload."""
 
 
 def may_hold_more(holder: Holder) -> bool:
     """False only if `carved_members` would give nothing. Is asked of every file."""
-    return False
+    with suppress(Unreadable):
+        _cover_own_payload(holder, _Reader(holder, _QUICK_READ_BYTES, lambda: None))
+        gaps = _gaps(holder)
+        if sum(end - start for start, end in gaps) <= _QUICK_SEARCH_BYTES:
+            first = next(_candidates(holder, gaps, lambda: None), None)
+            holder.covered.add(0, first[0] if first else holder.size)
+            return first is not None
+    return True
 
 
 def carved_members(holder: Holder, budget: ExpansionBudget) -> Members:
-    yield from ()
+    """Raises `Unreadable` where there are too many false signatures to go on."""
+    for start, layout, _ in _Search(holder, budget).finds():
+        budget.spend()
+        if budget.wants(name := f"offset-{start}.{layout.suffix}"):
+            budget.spend(size := layout.end - start)
+            content, damage = holder.shared.window(start, size), _CUT if layout.is_cut else None
+            yield Member(name, content, damage=damage, role=Role.EMBEDDED, offset=start)
+
+
+@cache
+def _matcher() -> Matcher:
+    return Matcher((*_MEDIA, *archives.signatures(lambda _: None)))
+
+
+class _Reader:
+    """Reads for those who measure, within an allowance, since each candidate may read far."""
+
+    def __init__(self, holder: Holder, allowance: int, report: Callable[[], None]) -> None:
+        self._holder, self._left, self._report = holder, allowance, report
+        self._next_report = allowance - _REPORT_BYTES
+        self._most = holder.size
+
+    def __call__(self, start: int, size: int) -> bytes:
+        size = min(size, self._most - start) if start >= 0 else 0
+        self._left -= max(size, _LEAST_READ_BYTES)
+        if self._left < 0:
+            reason = f"checking them takes more than the limit of {MAX_READS} readings of the file"
+            raise Unreadable(f"too many false signatures: {reason}", "other")
+        if self._left < self._next_report:
+            self._next_report = self._left - _REPORT_BYTES
+            self._report()
+        return self._holder.read(start, size) if size > 0 else b""
+
+    def measure(self, signature: Signature, start: int, most: int) -> Layout | None:
+        self._most = most
+        layout = signature.measure(self, start, most)
+        self._most = self._holder.size
+        if layout is None or layout.end <= start:
+            return None
+        return layout if layout.end <= most else layout._replace(end=most, is_cut=True)
+
+
+def _cover_own_payload(holder: Holder, read: _Reader) -> None:
+    if holder.covered in _measured:
+        return
+    if jpeg.is_motion_jpeg(holder.head, holder.suffix):
+        layout: Layout | None = jpeg.measure_motion_jpeg(read, holder.size)
+    else:
+        signatures = (_MEDIA[it] for it in _matcher().at_start(holder.head) if it < len(_MEDIA))
+        layout = next(filter(None, (read.measure(it, 0, holder.size) for it in signatures)), None)
+    # What a cut file declares to be its own may be another's.
+    if layout and not (layout.is_cut and _can_hide_files(read, 0, layout)):
+        for start, end in layout.payload:
+            holder.covered.add(start, end)
+    holder.covered.add(0, 1)  # it is no member of itself
+    _measured.add(holder.covered)
+
+
+def _can_hide_files(read: _Reader, start: int, layout: Layout) -> bool:
+    """Whether a file in its payload would be another, and not one of its packets or frames."""
+    if not layout.payload or (first := layout.payload[0][0]) <= start:
+        return False
+    opening = read(first, _FIRST_FRAME_BYTES)
+    if any(it in opening for it in (b"\xff\xd8\xff", b"\x89PNG", b"\xff\x4f\xff\x51")):
+        return False
+    return not _PICTURE_CODECS.search(read(start, min(first - start, 1 << 13)))
+
+
+def _gaps(holder: Holder) -> list[tuple[int, int]]:
+    return [it for it in holder.covered.gaps(holder.size) if it[1] - it[0] >= _LEAST_FILE_BYTES]
+
+
+def _overlap(ranges: Ranges, start: int, end: int) -> Iterator[tuple[int, int]]:
+    for index in range(bisect_right(ranges, start, key=lambda it: it[1]), len(ranges)):
+        if ranges[index][0] >= end:
+            return
+        yield max(start, ranges[index][0]), min(end, ranges[index][1])
+
+
+def _candidates(
+    holder: Holder,
+    ranges: Iterable[tuple[int, int]],
+    report: Callable[[], None],
+    resume: Callable[[], int] = lambda: 0,
+) -> Iterator[tuple[int, int]]:
+    """Starts and indexes of signatures, in order. All before `resume()` is passed over."""
+    matcher = _matcher()
+    for position, end in ranges:
+        while (position := max(position, resume())) < end:
+            size = min(_BLOCK_BYTES, end - position)
+            for start, index in matcher.matches(holder.read(position, size + matcher.reach)):
+                if start < size and position + start >= resume():
+                    yield position + start, index
+            position += size
+            report()
+
+
+class _Find(NamedTuple):
+    start: int
+    layout: Layout
+    is_media: bool
+
+
+class _Search:
+    def __init__(self, holder: Holder, budget: ExpansionBudget) -> None:
+        self._holder, self._report = holder, budget.report
+        self._read = _Reader(holder, FREE_READ_BYTES + MAX_READS * holder.size, budget.report)
+        self._signatures = (*_MEDIA, *archives.signatures(budget.spend))
+        _cover_own_payload(holder, self._read)
+        self._gaps = _gaps(holder)
+        self._position = self._false_candidates = 0
+
+    def finds(self) -> Iterator[_Find]:
+        """A find is searched itself as a member, so only its payload is searched here."""
+        for find in self._finds_in(self._gaps):
+            self._position = find.start + 1
+            others = self._whole_files_in(find)
+            first = list(islice(others, 1))
+            if first and find.layout.is_cut and find.is_media:
+                # It ends where the other begins, which the search is about to meet.
+                self._position = first[0].start
+                yield find._replace(layout=find.layout._replace(end=self._position))
+                continue
+            yield from chain([find], first, others)
+            self._position = max(self._position, find.layout.end)
+
+    def _whole_files_in(self, find: _Find) -> Iterator[_Find]:
+        """Those that took the place of its fragments."""
+        start, layout, _ = find
+        if not _can_hide_files(self._read, start, layout):
+            return
+        ranges = (
+            each
+            for first, last in layout.payload
+            for each in _overlap(self._gaps, first, min(last, layout.end))
+        )
+        for other in self._finds_in(ranges):
+            payload = other.layout.payload
+            is_packets = bool(payload) and payload[0][0] <= other.start
+            if is_packets or not other.layout.is_cut:
+                self._position = other.layout.end
+            if not is_packets and not other.layout.is_cut:
+                yield other
+
+    def _finds_in(self, ranges: Iterable[tuple[int, int]]) -> Iterator[_Find]:
+        for start, index in _candidates(self._holder, ranges, self._report, lambda: self._position):
+            if layout := self._measure(start, index):
+                yield _Find(start, layout, index < len(_MEDIA))
+                continue
+            self._false_candidates += 1
+            limit = FREE_FALSE_CANDIDATES + start // BYTES_A_FALSE_CANDIDATE
+            if self._false_candidates > limit:
+                reason = f"more than the limit of {limit:,} in its first {start:,} bytes"
+                raise Unreadable(f"too many false signatures: {reason}", "other")
+
+    def _measure(self, start: int, index: int) -> Layout | None:
+        """A whole picture or video may run on across what is covered, such as base64 in its
+        metadata. An archive may not, since what is covered may be its members."""
+        signature = self._signatures[index]
+        _, end = self._gaps[bisect_right(self._gaps, start, key=lambda it: it[1])]
+        if index < len(_MEDIA):
+            layout = self._read.measure(signature, start, self._holder.size)
+            if layout is None or layout.end <= end or not layout.is_cut:
+                return layout
+        return self._read.measure(signature, start, end)
