@@ -21,10 +21,10 @@ RATE = 12
 def sampled_frames(path: str, rate: float = RATE) -> Iterator[tuple[float, np.ndarray]]:
     capture = cv2.VideoCapture(path)
     frame_rate = capture.get(cv2.CAP_PROP_FPS) or 25
-    number, tick = 0, -1
+    number, last_sample = 0, -1
     while capture.grab():
-        if int(number / frame_rate * rate) > tick:
-            tick = int(number / frame_rate * rate)
+        if int(number / frame_rate * rate) > last_sample:
+            last_sample = int(number / frame_rate * rate)
             yield number / frame_rate, capture.retrieve()[1]
         number += 1
 

@@ -84,10 +84,10 @@ def cut(reel: Path, out: Path, start: float, end: float) -> Path:
     return out
 
 
-def _repeated(reel: Path, length: int, tick: Fraction) -> Iterator[tuple[float, av.Packet]]:
+def _repeated(reel: Path, length: int, time_base: Fraction) -> Iterator[tuple[float, av.Packet]]:
     for lap in count():
         with av.open(reel) as container:
             for packet in container.demux(video=0):
                 if packet.size:
                     packet.pts, packet.dts = packet.pts + lap * length, packet.dts + lap * length
-                    yield float(packet.pts * tick), packet
+                    yield float(packet.pts * time_base), packet

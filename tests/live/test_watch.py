@@ -16,7 +16,7 @@ from support import CUP, EXAMPLES, FACE, FACES, face_between, film, near, run, s
 
 import figleaf
 from figleaf.live.scene_tracker import SceneTracker
-from figleaf.media.stream.addresses import Address
+from figleaf.media.stream.addresses import StreamAddress
 from figleaf.scanning.visual.sampler import FixedRateStreamSampler
 from figleaf.timeline.scenes import Timeline
 
@@ -187,7 +187,7 @@ def test_missing_frames_are_a_gap(tmp_path):
     st.sampled_from(["u:{}@host/a", "host/a?pass={}", "host/user=u&password={}"]),
 )
 def test_no_password_is_shown_however_it_is_written(middle, place):
-    assert "X" not in Address.of("rtsp://" + place.format(f"X{middle}X")).shown
+    assert "X" not in StreamAddress.of("rtsp://" + place.format(f"X{middle}X")).shown
 
 
 class Scripted(FixedRateStreamSampler):

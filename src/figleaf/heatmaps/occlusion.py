@@ -35,34 +35,34 @@ class Occlusion(NamedTuple):
 def occlude(target: HeatmapTarget, threads: int, progress: Callable[[float], None]) -> Occlusion:
     area, whole = target.area, target.odds(target.frames)
     shape = area.size_at(_MAP_SIDE / max(area.width, area.height))[::-1]
-    wide, losses = _patches(area, _WIDE), list[float]()
+    wide, drops = _patches(area, _WIDE), list[float]()
     narrow_count = _MOST_NARROW * (len(target.frames) < _COSTLY_FRAMES)
 
-    def loss(patch: Area) -> float:
+    def drop(patch: Area) -> float:
         frames = [frame.copy() for frame in target.frames]
         for frame in frames:
             part_of(frame, patch)[:] = _GREY
         return whole - target.odds(frames)
 
-    def mean_loss(patches: list[Area]) -> Floats:
+    def mean_drop(patches: list[Area]) -> Floats:
         """At each place, of the patches that cover it."""
         sums = np.zeros((*shape, 2), np.float32)
-        for patch, lost in zip(patches, pool.map(loss, patches), strict=True):
+        for patch, lost in zip(patches, pool.map(drop, patches), strict=True):
             part_of(sums, patch)[:] += (lost, 1)
-            losses.append(lost)
-            progress(len(losses) / (len(wide) + narrow_count))
+            drops.append(lost)
+            progress(len(drops) / (len(wide) + narrow_count))
         return np.asarray(sums[..., 0] / sums[..., 1].clip(min=1)).clip(min=0)
 
     with ThreadPoolExecutor(threads) as pool:
-        heat = mean_loss(wide)
+        heat = mean_drop(wide)
         narrow = sorted(_patches(area, _NARROW), key=lambda it: -part_of(heat, it).mean())
-        heat += mean_loss(narrow[:narrow_count])
+        heat += mean_drop(narrow[:narrow_count])
     heat = np.asarray(cv2.GaussianBlur(heat, (0, 0), _MAP_SIDE * _NARROW / 4), np.float32)
     if heat.max() < 1e-4:
-        return Occlusion(0 * heat, None, 0.0, len(losses))
+        return Occlusion(0 * heat, None, 0.0, len(drops))
     down, across = (np.array(np.unravel_index(heat.argmax(), shape)) + 0.5) / shape
     peak = area.x0 + across * area.width, area.y0 + down * area.height
-    return Occlusion(heat / heat.max(), peak, max(losses), len(losses))
+    return Occlusion(heat / heat.max(), peak, max(drops), len(drops))
 
 
 def _patches(area: Area, side: float) -> list[Area]:

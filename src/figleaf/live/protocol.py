@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 from figleaf.media.picture import Area
-from figleaf.media.stream.addresses import Address
+from figleaf.media.stream.addresses import StreamAddress
 from figleaf.media.stream.connection import Cue, Opened, Unwatched
 from figleaf.media.stream.decode import Gap
 
 
 class Connect(NamedTuple):
-    address: Address
+    address: StreamAddress
     certificates: str
     needs_every_sample: bool
     resume_after: float | None

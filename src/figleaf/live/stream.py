@@ -13,7 +13,7 @@ from figleaf.live.scene_tracker import SceneTracker
 from figleaf.media.errors import describe
 from figleaf.media.picture import Picture
 from figleaf.media.sampling import Frame, Grid
-from figleaf.media.stream.addresses import Address, Origin
+from figleaf.media.stream.addresses import Origin, StreamAddress
 from figleaf.media.stream.connection import Cue, Opened, Unwatched
 from figleaf.media.stream.decode import Gap
 from figleaf.options import FULL_RATE
@@ -67,7 +67,7 @@ class _Track:
 class StreamWatch:
     def __init__(
         self,
-        address: Address,
+        address: StreamAddress,
         number: int,
         scanner: Pipeline,
         scans_text: bool,

@@ -10,7 +10,7 @@ from typing import Unpack
 from figleaf.errors import SetupError
 from figleaf.live.events import Event
 from figleaf.live.stream import StreamWatch
-from figleaf.media.stream.addresses import Address, Origin, read_addresses
+from figleaf.media.stream.addresses import Origin, StreamAddress, read_addresses
 from figleaf.media.stream.certificates import read_certificates
 from figleaf.options import ScanOptions
 from figleaf.policy import Policy
@@ -40,7 +40,7 @@ def watch(
     a line. `ca_file` holds certificates to trust beside the system's. The other options are
     `Scanner`'s. On Ctrl-C, open scenes get their `end` before it is raised.
     """
-    addresses = [Address.of(each) for each in _listed(sources)]
+    addresses = [StreamAddress.of(each) for each in _listed(sources)]
     addresses += (each for path in _listed(source_file) for each in read_addresses(path))
     if not addresses or sum(it.origin is Origin.STANDARD_INPUT for it in addresses) > 1:
         raise SetupError("name at least one source, and standard input at most once")
@@ -62,7 +62,7 @@ def _listed(names: Source | Iterable[Source]) -> list[str]:
 
 
 def _events(
-    addresses: list[Address],
+    addresses: list[StreamAddress],
     pipeline: Pipeline,
     judges_text: bool,
     certificates: str,

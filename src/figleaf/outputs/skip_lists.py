@@ -22,7 +22,7 @@ _OWN_FORMS = re.compile(
 )
 
 
-class Outcome(NamedTuple):
+class FilmOutcome(NamedTuple):
     film: str
     written: Path | None
     remark: str | None = None
@@ -30,7 +30,7 @@ class Outcome(NamedTuple):
     """Whether someone who trusts the list may see what they meant to skip."""
 
 
-class Entry(NamedTuple):
+class SkipEntry(NamedTuple):
     start: float
     end: float
     action: int
@@ -47,25 +47,27 @@ class SkipLists:
     refuse_evidence: Callable[[Path], None]
     """Raises `SetupError` for a file that the case holds."""
 
-    def write(self, films: Iterable[Listed]) -> Iterator[Outcome]:
+    def write(self, films: Iterable[Listed]) -> Iterator[FilmOutcome]:
         taken: dict[str, str] = {}
         for film in films:
             result, name = film.result, film.result.path or ""
             unread = None if result.status == "ok" else f"not read in full: {result.reason}"
             if result.status == "skipped" or result.presence == "gone":
-                yield Outcome(name, None, result.reason if result.presence != "gone" else "gone")
+                yield FilmOutcome(
+                    name, None, result.reason if result.presence != "gone" else "gone"
+                )
             elif not (entries := self._entries(result)):
                 yield self._nothing_to_cut(film, unread)
             elif hindrance := self._hindrance(film):
-                yield Outcome(name, None, hindrance, is_fault=True)
+                yield FilmOutcome(name, None, hindrance, is_fault=True)
             else:
                 text = _edl(entries) if self.suffix == "edl" else _vtt(entries, result)
                 path = self._free_place(film, text, taken)
                 fault = self._save(path, text) if path else "another film there has the same name"
                 remark = fault or unread or _unplaced(result)
-                yield Outcome(name, None if fault else path, remark, bool(remark))
+                yield FilmOutcome(name, None if fault else path, remark, bool(remark))
 
-    def _entries(self, result: Result) -> list[Entry]:
+    def _entries(self, result: Result) -> list[SkipEntry]:
         """In order and apart: Kodi ignores an entry that so much as touches another."""
         cuts = self._cuts(result)
         cues = [*result.passages, *(result.near_misses if self.with_glimpses else ())]
@@ -78,7 +80,10 @@ class SkipLists:
             without(merge(padded(spoken, self.pad), _APART), padded(cuts, _APART)), result
         )
         return sorted(
-            [*(Entry(*it, _KODI_CUT) for it in cuts), *(Entry(*it, _KODI_MUTE) for it in mutes)]
+            [
+                *(SkipEntry(*it, _KODI_CUT) for it in cuts),
+                *(SkipEntry(*it, _KODI_MUTE) for it in mutes),
+            ]
         )
 
     def _cuts(self, result: Result) -> list[Span]:
@@ -94,11 +99,13 @@ class SkipLists:
             merge(padded([(it.start, it.end) for it in found], pad), max(self.join, _APART)), result
         )
 
-    def _nothing_to_cut(self, film: Listed, unread: str | None) -> Outcome:
+    def _nothing_to_cut(self, film: Listed, unread: str | None) -> FilmOutcome:
         remark = unread or ("flagged, but in no scene" if film.result.flagged else "nothing to cut")
         if (not film.member or self.folder) and (old := self._places(film)[0]).exists():
             remark += f"; {old} is there from before"
-        return Outcome(film.result.path or "", None, remark, bool(unread or film.result.flagged))
+        return FilmOutcome(
+            film.result.path or "", None, remark, bool(unread or film.result.flagged)
+        )
 
     def _hindrance(self, film: Listed) -> str | None:
         if self.folder is None and film.member:
@@ -169,11 +176,11 @@ def _unplaced(result: Result) -> str | None:
     return "its cover picture is flagged" if result.objects else None
 
 
-def _edl(entries: list[Entry]) -> str:
+def _edl(entries: list[SkipEntry]) -> str:
     return "".join(f"{start:.3f}\t{end:.3f}\t{action}\n" for start, end, action in entries)
 
 
-def _vtt(entries: list[Entry], result: Result) -> str:
+def _vtt(entries: list[SkipEntry], result: Result) -> str:
     """It names no label, since a player may show it as subtitles."""
     cues = ["WEBVTT\n"]
     for start, end, action in entries:

@@ -22,7 +22,7 @@ class Origin(Enum):
     FILE = auto()
 
 
-class Address(NamedTuple):
+class StreamAddress(NamedTuple):
     origin: Origin
     target: str
     shown: str
@@ -50,7 +50,7 @@ class Address(NamedTuple):
         return self.shown
 
 
-def read_addresses(path: str) -> list[Address]:
+def read_addresses(path: str) -> list[StreamAddress]:
     """One a line. Each is shown as FILE:LINE, since any part of it may be the secret."""
     try:
         lines = Path(path).read_text("utf-8-sig").split("\n")
@@ -62,7 +62,7 @@ def read_addresses(path: str) -> list[Address]:
     for number, line in enumerate(map(str.strip, lines), 1):
         if line and not line.startswith("#"):
             try:
-                addresses.append(Address.of(line)._replace(shown=f"{path}:{number}"))
+                addresses.append(StreamAddress.of(line)._replace(shown=f"{path}:{number}"))
             except SetupError as error:
                 raise SetupError(f"{path}:{number}: {error}") from None
     if not addresses:

@@ -16,7 +16,7 @@ from av.subtitles.subtitle import AssSubtitle
 from figleaf.media import limits
 from figleaf.media.errors import NotMedia
 from figleaf.media.stream import hls
-from figleaf.media.stream.addresses import Address, Origin
+from figleaf.media.stream.addresses import Origin, StreamAddress
 from figleaf.media.stream.container import Input
 from figleaf.media.stream.decode import Gap, TrackDecoder, TrackFrame
 from figleaf.media.stream.demux import TrackDemuxer
@@ -77,7 +77,9 @@ class Dropped(Exception):
     """The connection is lost, and another may succeed."""
 
 
-def arrivals(address: Address, certificates: str, on_read: Callable[[], None]) -> Iterator[Arrival]:
+def arrivals(
+    address: StreamAddress, certificates: str, on_read: Callable[[], None]
+) -> Iterator[Arrival]:
     """Ends if the source has an end. Raises `Dropped`, `CertificateRefused`, or `NotMedia` if
     trying again is no use."""
     if address.origin is Origin.CAMERA:

@@ -14,7 +14,7 @@ from av.container import InputContainer
 from figleaf.media import limits
 from figleaf.media.errors import NotMedia
 from figleaf.media.stream import hls
-from figleaf.media.stream.addresses import Address, Origin
+from figleaf.media.stream.addresses import Origin, StreamAddress
 from figleaf.media.stream.certificates import (
     UNTRUSTED,
     WRONG_HOST,
@@ -48,7 +48,7 @@ class Input(logging.Handler):
     file: BinaryIO
     """Its bytes, as far as they can be read again."""
 
-    def __init__(self, address: Address, certificates: str, stack: ExitStack) -> None:
+    def __init__(self, address: StreamAddress, certificates: str, stack: ExitStack) -> None:
         super().__init__()
         self.errors: deque[str] = deque()
         self.is_finite = address.origin is not Origin.NETWORK
@@ -94,7 +94,7 @@ class Input(logging.Handler):
         av.logging.set_level(av.logging.WARNING)
         av.logging.set_skip_repeated(False)
 
-    def _open_local(self, address: Address, stack: ExitStack) -> InputContainer:
+    def _open_local(self, address: StreamAddress, stack: ExitStack) -> InputContainer:
         if address.origin is Origin.STANDARD_INPUT:
             file = io.FileIO(0, closefd=False)
             if not file.seekable():

@@ -40,7 +40,7 @@ class _Shape(NamedTuple):
     """Of a pixel."""
 
 
-class Encoder:
+class VideoEncoder:
     """Where the input changes its shape, a new encoder takes over within the same track."""
 
     def __init__(

@@ -17,7 +17,7 @@ from figleaf.media.errors import Unreadable
 from figleaf.media.video.playback import Playback
 from figleaf.media.write.audio import AudioWriter, lossless_codecs
 from figleaf.media.write.edits import Cuts, Unwritable
-from figleaf.media.write.encode import Encoder, Quality
+from figleaf.media.write.encode import Quality, VideoEncoder
 from figleaf.media.write.remux import SubtitleWriter, is_font
 from figleaf.media.write.verify import TrackLog, verify_video
 
@@ -146,8 +146,8 @@ class _Trial:
         self, playback: Playback, out: OutputContainer, index: int | None, codec: str | None
     ) -> list[TrackLog]:
         playback.display.matrix = self._matrix
-        encoder = Encoder(out, playback, self._frame, self._quality)
-        writers: list[Encoder | AudioWriter | SubtitleWriter] = [encoder]
+        encoder = VideoEncoder(out, playback, self._frame, self._quality)
+        writers: list[VideoEncoder | AudioWriter | SubtitleWriter] = [encoder]
         stream: Any = None if index is None else playback.container.streams[index]
         if stream and stream.type == "subtitle":
             writers.append(SubtitleWriter(out, stream, bool, Cuts([])))

@@ -19,7 +19,7 @@ from figleaf.media.sampling import SLACK
 from figleaf.media.video.playback import Playback, TimedFrame
 from figleaf.media.write.audio import AudioWriter
 from figleaf.media.write.edits import Cuts, Edits, Span, Unwritable
-from figleaf.media.write.encode import Encoder, Quality
+from figleaf.media.write.encode import Quality, VideoEncoder
 from figleaf.media.write.formats import TrackChoice, open_output
 from figleaf.media.write.remux import SubtitleWriter, copy_chapters, describe_as, safe_tags
 from figleaf.media.write.verify import TrackLog, VideoLog
@@ -79,7 +79,7 @@ class _Rewriting:
         self._step = step if step <= _LONGEST_STEP else _USUAL_STEP
         self._spans = _in_whole_frames(edits.cuts, self._step)
         self._cuts = Cuts(self._spans)
-        self._encoders: dict[int, Encoder] = {}
+        self._encoders: dict[int, VideoEncoder] = {}
         self._sizes: dict[int, tuple[int, int]] = {}
         self._writers: dict[int, AudioWriter | SubtitleWriter] = {}
 
@@ -121,7 +121,7 @@ class _Rewriting:
         frames_from = playback.frames_from(along=along)
         if (first := next(frames_from, None)) is None:
             raise Unreadable(f"video track {track} gives no frame", "video")
-        self._encoders[track] = Encoder(self._out, playback, first.frame, quality)
+        self._encoders[track] = VideoEncoder(self._out, playback, first.frame, quality)
         describe_as(self._encoders[track].stream, playback.stream)
         picture = playback.picture(first.frame)
         self._sizes[track] = picture.width, picture.height

@@ -27,7 +27,7 @@ _IN_MEMORY_BYTES = 16 << 20
 _MOST_REPEATS = 120  # of a frame that stays on screen; the last stands for the rest of its time
 
 
-class Encoder(Protocol):
+class FrameEncoder(Protocol):
     @property
     def steps(self) -> Preprocessing: ...
 
@@ -39,7 +39,7 @@ class Features:
 
     needs_exact_frames = True
 
-    def __init__(self, encoder: Encoder, rate: float) -> None:
+    def __init__(self, encoder: FrameEncoder, rate: float) -> None:
         self._encoder, self._rate, self._grid = encoder, rate, Grid(rate)
         self._rows = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES, dir=temporary_folder())  # noqa: SIM115
         self._width = 0

@@ -21,7 +21,7 @@ _LEAST_SCORE = 1e-4  # 0 is for text without words
 Fields = dict[str, Any]
 
 
-class Gap(NamedTuple):
+class TextGap(NamedTuple):
     """What the model could not judge."""
 
     issue: LanguageIssue
@@ -35,7 +35,7 @@ class TextFindings(NamedTuple):
     """0 where there are no words, and None where none could be judged."""
     passages: list[Passage]
     near_misses: list[Passage]
-    gap: Gap | None
+    gap: TextGap | None
     unjudged: Sequence[int] = ()
     """In a subtitle track, where each passage begins that the model could not judge."""
 
@@ -107,13 +107,13 @@ class FindingsBuilder:
             found.append(report(span, score_of(own)))
         return TextFindings(score_of(odds[0]), passages, near_misses, gap, self._unjudged)
 
-    def _find_gap(self) -> Gap | None:
+    def _find_gap(self) -> TextGap | None:
         share = sum(words for words, _ in self._issues.values()) / self._words
         if self._gap is None and share <= _MOST_UNJUDGED:
             return None
         # Short passages of a foreign text are often too short to name its language.
         issue = max(self._issues, key=lambda issue: (bool(issue.language), self._issues[issue]))
-        return Gap(issue, self._issues[issue][1] if self._gap is None else self._gap, share)
+        return TextGap(issue, self._issues[issue][1] if self._gap is None else self._gap, share)
 
 
 def score_of(log_odds: float | Doubles) -> Any:
@@ -169,7 +169,7 @@ def row_verdict(columns: dict[str, Result], fault: str | None) -> Result:
     return worst.model_copy(update=fields)
 
 
-def gap_reason(gap: Gap) -> str:
+def gap_reason(gap: TextGap) -> str:
     part = "it"
     if gap.share < 1:
         part = f"{min(max(gap.share, 0.01), 0.99):.0%} of it (see character {gap.start:,})"

@@ -16,17 +16,17 @@ from sklearn.svm import SVC, LinearSVC
 from figleaf.evaluation.platt import Doubles, Labels
 from figleaf.models.text.base import Integers
 from figleaf.training.text import to_onnx
-from figleaf.training.text.to_onnx import Features
+from figleaf.training.text.to_onnx import GraphFeatures
 
 MOST_RBF_ROWS = 4000  # its time grows at least with the square of this
 
 
 @dataclass(frozen=True)
-class Classifier:
+class TextClassifier:
     name: str
     settings: str
     estimator: Any
-    export: Callable[[Any, Features], str]
+    export: Callable[[Any, GraphFeatures], str]
     most_rows: int | None = None
 
     def fit(self, matrix: Any, labels: Labels, rows: Integers, seed: int) -> Any:
@@ -60,24 +60,26 @@ def _subsample(rows: Integers, labels: Labels, size: int, seed: int) -> Integers
 
 _COSTS = (1, 10, 0.1, 100)  # the first wins a tie
 LINEAR = [
-    *(Classifier("Linear SVM", f"C {c}", LinearSVC(C=c), to_onnx.linear) for c in _COSTS),
+    *(TextClassifier("Linear SVM", f"C {c}", LinearSVC(C=c), to_onnx.linear) for c in _COSTS),
     *(
-        Classifier("Logistic", f"C {c}", LogisticRegression(C=c, max_iter=300), to_onnx.linear)
+        TextClassifier("Logistic", f"C {c}", LogisticRegression(C=c, max_iter=300), to_onnx.linear)
         for c in _COSTS
     ),
 ]
 OTHERS = [
     *(
-        Classifier("RBF SVM", f"C {c}, gamma {g}", SVC(C=c, gamma=g), to_onnx.rbf, MOST_RBF_ROWS)
+        TextClassifier(
+            "RBF SVM", f"C {c}, gamma {g}", SVC(C=c, gamma=g), to_onnx.rbf, MOST_RBF_ROWS
+        )
         for c in (0.1, 1, 10)
         for g in (0.1, 1)
     ),
     *(
-        Classifier("Neighbours", f"k {k}", KNeighborsClassifier(k), to_onnx.neighbours)
+        TextClassifier("Neighbours", f"k {k}", KNeighborsClassifier(k), to_onnx.neighbours)
         for k in (3, 5, 7)
     ),
     *(
-        Classifier(
+        TextClassifier(
             "Random forest",
             f"{trees} trees, depth {depth or 'free'}",
             RandomForestClassifier(trees, max_depth=depth),

@@ -15,7 +15,7 @@ from figleaf.models.text.config import WordEncoder
 from figleaf.models.text.normalize import Speller, chunks
 from figleaf.models.text.word_model import Preparation
 from figleaf.training.onnx_graph import Graph
-from figleaf.training.text.to_onnx import Bag, Features, Vectors
+from figleaf.training.text.to_onnx import Bag, GraphFeatures, Vectors
 
 _LEAST_COUNT = 3
 _TOO_FEW = f"no word is in {_LEAST_COUNT} of the training texts; there are too few of them"
@@ -25,10 +25,10 @@ class Fitted(NamedTuple):
     matrix: Any
     """A row of features for every text, fitted on or not."""
     terms: list[str]
-    export: Callable[[], Features]
+    export: Callable[[], GraphFeatures]
 
 
-class Encoder(Protocol):
+class TextEncoder(Protocol):
     @property
     def name(self) -> str: ...
 
@@ -113,7 +113,7 @@ class Word2Vec:
             workers=1,  # more would make it unrepeatable
         ).wv[terms]
 
-        def export() -> Features:
+        def export() -> GraphFeatures:
             bag = Bag()
             return Vectors(bag.graph, bag.summed(vectors))
 
@@ -128,7 +128,7 @@ class Embeddings:
     vectors: np.ndarray
 
     def fit(self, rows: Integers, seed: int) -> Fitted:
-        def export() -> Features:
+        def export() -> GraphFeatures:
             graph = Graph()
             given = graph.input("vectors", np.float32, "texts", self.vectors.shape[1])
             return Vectors(graph, graph.cast(given, np.float64))

@@ -11,13 +11,13 @@ from figleaf.evaluation.platt import Doubles, Labels
 from figleaf.evaluation.splits import FOLDS
 from figleaf.models.text.base import Integers
 from figleaf.options import usable_cores
-from figleaf.training.text.classifiers import Classifier, outputs
-from figleaf.training.text.encoders import Encoder
+from figleaf.training.text.classifiers import TextClassifier, outputs
+from figleaf.training.text.encoders import TextEncoder
 
 _WORK_WORTH_PROCESSES = 16_000  # rows times classifiers
 
 
-class Figures(NamedTuple):
+class FoldFigures(NamedTuple):
     """Means over the folds."""
 
     accuracy: float
@@ -28,9 +28,9 @@ class Figures(NamedTuple):
 
 
 class Trial(NamedTuple):
-    encoder: Encoder
-    classifier: Classifier
-    figures: Figures
+    encoder: TextEncoder
+    classifier: TextClassifier
+    figures: FoldFigures
     outputs: Doubles
     """Each row's, from the fold that left it out."""
 
@@ -44,8 +44,8 @@ class Trial(NamedTuple):
 
 
 def cross_validate(
-    encoders: list[Encoder],
-    classifiers: list[Classifier],
+    encoders: list[TextEncoder],
+    classifiers: list[TextClassifier],
     labels: Labels,
     folds: Integers,
     seed: int,
@@ -71,14 +71,18 @@ def cross_validate(
 
 
 def _try_fold(
-    encoder: Encoder, classifiers: list[Classifier], labels: Labels, held_out: Labels, seed: int
+    encoder: TextEncoder,
+    classifiers: list[TextClassifier],
+    labels: Labels,
+    held_out: Labels,
+    seed: int,
 ) -> list[Doubles]:
     rows = np.flatnonzero(~held_out)
     matrix = encoder.fit(rows, seed).matrix
     return [outputs(each.fit(matrix, labels, rows, seed), matrix[held_out]) for each in classifiers]
 
 
-def _figures(found: Doubles, labels: Labels, folds: Integers) -> Figures:
+def _figures(found: Doubles, labels: Labels, folds: Integers) -> FoldFigures:
     by_fold = []
     for fold in range(FOLDS):
         truth, own = labels[folds == fold], found[folds == fold]
@@ -87,4 +91,4 @@ def _figures(found: Doubles, labels: Labels, folds: Integers) -> Figures:
         )[:3]
         ranking = metrics.average_precision_score(truth, own) if truth.any() else 0.0
         by_fold.append([np.mean(truth == (own > 0)), *published, ranking])
-    return Figures(*np.mean(by_fold, axis=0).round(4).tolist())
+    return FoldFigures(*np.mean(by_fold, axis=0).round(4).tolist())

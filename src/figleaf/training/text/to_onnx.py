@@ -12,7 +12,7 @@ from figleaf.training.onnx_graph import Graph
 _LEAF = -1
 
 
-class Features(Protocol):
+class GraphFeatures(Protocol):
     graph: Graph
 
     def times(self, matrix: Any) -> str:
@@ -90,11 +90,11 @@ class Bag:
         return op("Reshape", products, [-1, width])
 
 
-def linear(estimator: Any, features: Features) -> str:
+def linear(estimator: Any, features: GraphFeatures) -> str:
     return features.graph.op("Add", features.times(estimator.coef_), estimator.intercept_)
 
 
-def rbf(estimator: Any, features: Features) -> str:
+def rbf(estimator: Any, features: GraphFeatures) -> str:
     op, weights = features.graph.op, estimator.dual_coef_
     distances = _square_distances(features, estimator.support_vectors_)
     kernel = op("Exp", op("Mul", distances, -float(estimator.gamma)))
@@ -102,20 +102,20 @@ def rbf(estimator: Any, features: Features) -> str:
     return op("Add", op("MatMul", kernel, weights.T), estimator.intercept_)
 
 
-def neighbours(estimator: Any, features: Features) -> str:
+def neighbours(estimator: Any, features: GraphFeatures) -> str:
     graph, distances = features.graph, _square_distances(features, estimator._fit_X)
     nearest = graph.ops("TopK", 2, distances, [estimator.n_neighbors], largest=0)[1]
     votes = (estimator._y - 0.5) / estimator.n_neighbors
     return graph.sum(graph.op("Gather", votes, nearest), 1)
 
 
-def _square_distances(features: Features, points: Any) -> str:
+def _square_distances(features: GraphFeatures, points: Any) -> str:
     op = features.graph.op
     norms = op("Add", features.square_norm(), row_norms(points, squared=True))
     return op("Sub", norms, op("Mul", features.times(points), 2.0))
 
 
-def forest(estimator: Any, features: Features) -> str:
+def forest(estimator: Any, features: GraphFeatures) -> str:
     graph, trees = features.graph, [each.tree_ for each in estimator.estimators_]
 
     def of_nodes(name: str) -> np.ndarray:

@@ -27,7 +27,7 @@ from figleaf.training.text.encoders import (
     BagOfWords,
     Counts,
     Embeddings,
-    Encoder,
+    TextEncoder,
     Word2Vec,
     prepare,
 )
@@ -85,20 +85,20 @@ class TextTrainer:
             write_config(config, folder)
         return trials, config
 
-    def _by_word(self, texts: list[str], language: str) -> tuple[WordEncoder, list[Encoder]]:
+    def _by_word(self, texts: list[str], language: str) -> tuple[WordEncoder, list[TextEncoder]]:
         require_dictionary(language)
         stop_words = sorted(ENGLISH_STOP_WORDS) if language == "en" else []
         settings = WordEncoder(language=language, lemmatise=True, stop_words=stop_words)
         documents = prepare(texts, settings)
         counts = [Counts(documents, pairs) for pairs in (True, False)]
-        encoders: list[Encoder] = [BagOfWords(c, idf) for idf in (True, False) for c in counts]
+        encoders: list[TextEncoder] = [BagOfWords(c, idf) for idf in (True, False) for c in counts]
         if self._search is Search.FULL:
             encoders += [Word2Vec(each, documents) for each in counts]
         return settings, encoders
 
     def _by_sentence(
         self, texts: list[str], language: str, source: str, folder: Path
-    ) -> tuple[SentenceEncoder, list[Encoder]]:
+    ) -> tuple[SentenceEncoder, list[TextEncoder]]:
         from figleaf.models.text.sentence_model import Embedder
         from figleaf.training.text.transformer import export_encoder
 

@@ -20,7 +20,7 @@ _MOST_PROBED = 4096
 _SMOOTHING = 0.05
 
 
-class Rows(Protocol):
+class LabelledRows(Protocol):
     @property
     def truth(self) -> Labels: ...
     def __len__(self) -> int: ...
@@ -45,7 +45,7 @@ class Tuned(torch.nn.Module):
 
 
 class Pictures:
-    def __init__(self, samples: Sequence[Rows], steps: Preprocessing) -> None:
+    def __init__(self, samples: Sequence[LabelledRows], steps: Preprocessing) -> None:
         self._places = [(sample, row) for sample in samples for row in range(len(sample))]
         self._steps, self.steps = steps, -(-len(self._places) // BATCH)
         crop = v2.RandomResizedCrop(steps.size, scale=(0.75, 1), ratio=(0.85, 1.18))

@@ -12,7 +12,7 @@ from figleaf.models.visual.config import NETWORK, VisualConfig
 from figleaf.training.onnx_export import WithFeatures, export_checked
 from figleaf.training.visual.dataset import gather, write_pixels
 from figleaf.training.visual.finetune import Pictures, Tuned, fit_last_layer, logits_on
-from figleaf.training.visual.loop import Schedule, TrainingLoop, choose_device
+from figleaf.training.visual.loop import TrainingLoop, TrainingSchedule, choose_device
 from figleaf.training.visual.run import TrainingRun, workspace
 from figleaf.training.visual.timm_models import folder_of, load_timm, preprocessing_of
 
@@ -39,7 +39,7 @@ def train_image(training_run: TrainingRun, backbone: str) -> VisualConfig:
             fit_last_layer(
                 network.to(device), pictures["training"], np.random.default_rng(training_run.seed)
             )
-        schedule = Schedule(
+        schedule = TrainingSchedule(
             training_run.epochs, pictures["training"].steps, rate=5e-5, warm_up=1, patience=3
         )
         fitting = TrainingLoop(Tuned(network), schedule, training_run.seed, device, work.checkpoint)

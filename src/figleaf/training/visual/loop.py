@@ -50,7 +50,7 @@ class Pruning:
             weights.detach().masked_fill_(mask, 0)
 
 
-class Schedule(NamedTuple):
+class TrainingSchedule(NamedTuple):
     epochs: int
     steps: int
     rate: float
@@ -81,7 +81,7 @@ class TrainingLoop:
     training that was interrupted ends as one that was not."""
 
     model: torch.nn.Module
-    schedule: Schedule
+    schedule: TrainingSchedule
     seed: int
     device: torch.device
     checkpoint: Path

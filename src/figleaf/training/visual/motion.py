@@ -22,7 +22,7 @@ from figleaf.training.onnx_export import export_checked
 from figleaf.training.visual.dataset import Sample, gather
 from figleaf.training.visual.finetune import Pictures, Tuned, fit_last_layer, logits_on
 from figleaf.training.visual.fusion import NAMES, export_fusion, fit_fusion, held_out_scores
-from figleaf.training.visual.loop import Schedule, TrainingLoop, choose_device
+from figleaf.training.visual.loop import TrainingLoop, TrainingSchedule, choose_device
 from figleaf.training.visual.motion_features import INPUTS, Channel, write_changes
 from figleaf.training.visual.run import TrainingRun, outcomes_of, timeline_of, truth_of, workspace
 from figleaf.training.visual.timm_models import folder_of, load_timm, preprocessing_of
@@ -163,7 +163,7 @@ def _train(
     if is_pretrained and not checkpoint.exists():
         fit_last_layer(network.to(device), pictures, np.random.default_rng(training_run.seed))
     rate = 1e-4 if is_pretrained else 2e-3
-    schedule = Schedule(
+    schedule = TrainingSchedule(
         training_run.epochs, pictures.steps, rate, warm_up=0.5, patience=training_run.epochs
     )
     fitting = TrainingLoop(

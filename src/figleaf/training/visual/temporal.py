@@ -25,14 +25,14 @@ from figleaf.timeline.scenes import LEAST_SHARE
 from figleaf.timeline.scores import log_odds, probability
 from figleaf.training.onnx_export import export_checked
 from figleaf.training.visual.dataset import Sample, TrainingWindows, gather, write_features
-from figleaf.training.visual.loop import Schedule, TrainingLoop, choose_device
+from figleaf.training.visual.loop import TrainingLoop, TrainingSchedule, choose_device
 from figleaf.training.visual.rnn import WINDOW, Recurrent, RnnConfig
 from figleaf.training.visual.run import TrainingRun, timeline_of, workspace
 
 _SHARES = (LEAST_SHARE, 0.8, 0.7, 0.9, 0.6, 1.0, 0.5)  # in the order in which ties go
 
 
-class Fitted(NamedTuple):
+class FittedSequence(NamedTuple):
     network: Recurrent
     sequence: Sequence
     losses: list[float]
@@ -83,7 +83,7 @@ class TemporalTraining:
         checkpoint: Path,
         say: Callable[[str], None],
         progress: Callable[[float], None],
-    ) -> Fitted:
+    ) -> FittedSequence:
         sequence = Sequence(
             rate=FULL_RATE,
             window=WINDOW,
@@ -99,14 +99,14 @@ class TemporalTraining:
         network = Recurrent(
             design, *windows.scale(np.random.default_rng(seed)), len(windows.pieces)
         )
-        schedule = Schedule(
+        schedule = TrainingSchedule(
             self._training_run.epochs, windows.steps, rate=0.001, warm_up=2, patience=10
         )
         fitting = TrainingLoop(
             network, schedule, seed, self._device, checkpoint, sparsity=design.sparsity
         )
         fitting.run(windows.shuffled, held.in_order, say, progress)
-        return Fitted(network, sequence, fitting.losses, next(held.in_order())[0][:1])
+        return FittedSequence(network, sequence, fitting.losses, next(held.in_order())[0][:1])
 
 
 def train_temporal(

@@ -5,11 +5,11 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from figleaf.scanning.fingerprint import resolved
-from figleaf.web.api.auth import Guard, check_exposure
+from figleaf.web.api.auth import ApiGuard, check_exposure
 from figleaf.web.api.config import JUDGING_SECONDS, SILENCE_SECONDS, ServiceConfig
 from figleaf.web.api.job_store import JobStore
 from figleaf.web.api.jobs import NICENESS, Jobs
-from figleaf.web.api.messages import WorkerConfig
+from figleaf.web.api.messages import ServiceWorkerConfig
 from figleaf.web.api.metrics import Metrics
 from figleaf.web.api.pools import Dispatcher, new_worker
 from figleaf.web.api.routes import Service, build_app
@@ -20,7 +20,7 @@ def serve(config: ServiceConfig, announce: Callable[[str], None]) -> None:
     """Raises `SetupError` before it announces its address."""
     check_exposure(config)
     worker_config, metrics = (
-        WorkerConfig(config.load_policies(), resolved(config.options)),
+        ServiceWorkerConfig(config.load_policies(), resolved(config.options)),
         Metrics(),
     )
     with ExitStack() as stack:
@@ -36,7 +36,7 @@ def serve(config: ServiceConfig, announce: Callable[[str], None]) -> None:
         for work_queue in dispatcher.queues:
             metrics.waiting.labels(work_queue.name).set_function(work_queue.waiting)
         metrics.waiting.labels("jobs").set_function(lambda: len(store.queued()))
-        app = Guard(build_app(Service(config, dispatcher, jobs, metrics)), config, metrics)
+        app = ApiGuard(build_app(Service(config, dispatcher, jobs, metrics)), config, metrics)
         announce(f"http://{f'[{config.host}]' if ':' in config.host else config.host}:{port}")
         run(app, listener, grace_seconds=JUDGING_SECONDS + SILENCE_SECONDS)
 

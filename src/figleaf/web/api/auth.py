@@ -29,7 +29,7 @@ def check_exposure(config: ServiceConfig) -> None:
         raise SetupError(f"other machines can reach {config.host!r}: set FIGLEAF_TOKEN first")
 
 
-class Guard:
+class ApiGuard:
     def __init__(self, app: ASGIApp, config: ServiceConfig, metrics: Metrics) -> None:
         self._app, self._metrics, self._token = app, metrics, config.token
         self._is_exposed = not _is_loopback(config.host)

@@ -121,7 +121,7 @@ class Jobs:
         except Lost as why:
             if not is_wanted():
                 return None
-            self._metrics.losses.inc()
+            self._metrics.lost_workers.inc()
             return self._dispatcher.failure(task, f"the decoder {why}")
         return answers[0][0]  # never `TooLong`: a job has no limit of time
 

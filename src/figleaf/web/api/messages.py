@@ -9,7 +9,7 @@ from figleaf.results import Kind, Provenance, Result, Status
 from figleaf.web.api.json_body import LongString
 
 
-class WorkerConfig(NamedTuple):
+class ServiceWorkerConfig(NamedTuple):
     policies: dict[str, Policy]
     options: ScanOptions
     niceness: int = 0

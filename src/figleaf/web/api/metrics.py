@@ -31,7 +31,7 @@ class Metrics:
             registry=own,
         )
         self.unjudged = {action: unjudged.labels(action.value) for action in Unjudged}
-        self.losses = Counter("figleaf_lost_workers", "Crashes and hangs.", registry=own)
+        self.lost_workers = Counter("figleaf_lost_workers", "Crashes and hangs.", registry=own)
         self.waiting = Gauge("figleaf_waiting", "Inputs in a queue.", ["queue"], registry=own)
 
     def note(self, route: str, code: int, seconds: float) -> None:

@@ -22,11 +22,11 @@ from figleaf.web.api.messages import (
     Choice,
     FileTask,
     Provenances,
+    ServiceWorkerConfig,
     Task,
     TextTask,
     TooLong,
     Verdict,
-    WorkerConfig,
 )
 from figleaf.web.api.metrics import Metrics
 
@@ -36,7 +36,7 @@ _CORES_A_SLOW_WORKER = 4
 _SLOW_NICENESS = 3  # any nicer, and a busy machine would starve it
 
 
-def new_worker(worker_config: WorkerConfig, stall_seconds: float) -> Worker:
+def new_worker(worker_config: ServiceWorkerConfig, stall_seconds: float) -> Worker:
     """It is called with a list of `Task`s, and gives an `Answer` for each."""
     return Worker("figleaf.web.api.worker:work", worker_config, stall_seconds=stall_seconds)
 
@@ -96,7 +96,7 @@ class WorkQueue:
 
 class Dispatcher:
     def __init__(
-        self, config: ServiceConfig, worker_config: WorkerConfig, metrics: Metrics
+        self, config: ServiceConfig, worker_config: ServiceWorkerConfig, metrics: Metrics
     ) -> None:
         def workers(count: int, **changes: Any) -> list[Worker]:
             own = worker_config._replace(**changes)
@@ -162,7 +162,7 @@ class Dispatcher:
         try:
             answer = await work_queue.ask(task)
         except Lost as why:
-            self._metrics.losses.inc()
+            self._metrics.lost_workers.inc()
             count = len(task.texts) if isinstance(task, TextTask) else 1
             answer = [self.failure(task, f"the decoder {why}")] * count
         except (SetupError, OSError) as error:

@@ -19,18 +19,18 @@ from figleaf.web.api.messages import (
     Answer,
     Choice,
     FileTask,
+    ServiceWorkerConfig,
     Task,
     TextTask,
     TooLong,
     Verdict,
-    WorkerConfig,
 )
 
 # Not English, so that the language identifier is loaded too.
 _WARMING = "Heute gehen wir zusammen durch den Wald, und morgen besuchen wir die alte Stadt."
 
 
-def work(pipe: Connection, worker_config: WorkerConfig) -> None:
+def work(pipe: Connection, worker_config: ServiceWorkerConfig) -> None:
     # A supervisor signals every process, and running requests must still finish.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     if worker_config.niceness and hasattr(os, "nice"):
@@ -48,7 +48,7 @@ def work(pipe: Connection, worker_config: WorkerConfig) -> None:
         pipe.send([_answer(task, pipelines[task.choice], reporter) for task in tasks])
 
 
-def _load(worker_config: WorkerConfig) -> dict[Choice, Pipeline]:
+def _load(worker_config: ServiceWorkerConfig) -> dict[Choice, Pipeline]:
     pipelines: dict[Choice, Pipeline] = {}
     for name, policy in worker_config.policies.items():
         pipeline = Pipeline(replace(worker_config.options, policy=policy))

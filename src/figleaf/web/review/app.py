@@ -13,7 +13,7 @@ from figleaf.case.review_queue import ReviewQueue
 from figleaf.fileio import writing_temporary
 from figleaf.previews.pool import Previews
 from figleaf.web.common import listen, run
-from figleaf.web.review.auth import Guard
+from figleaf.web.review.auth import ReviewGuard
 from figleaf.web.review.routes import build_app
 
 
@@ -30,7 +30,7 @@ def serve_review(
         listener = stack.enter_context(listen("127.0.0.1", port))
         port, token = listener.getsockname()[1], secrets.token_urlsafe(32)
         previews = stack.enter_context(Previews(passwords))
-        app = Guard(build_app(case, previews, models), token, port)
+        app = ReviewGuard(build_app(case, previews, models), token, port)
         previews.warm_up()  # first: a stop in the middle of it would leave a child's traceback
         announce(address := f"http://127.0.0.1:{port}/?token={token}")
         if opens_browser:

@@ -12,7 +12,7 @@ from figleaf.web.common import SAFE_HEADERS
 _MOST_BODY_BYTES = 1 << 20
 
 
-class Guard:
+class ReviewGuard:
     """The token is never a cookie, which the browser would hand to every port of this machine."""
 
     def __init__(self, app: ASGIApp, token: str, port: int) -> None:
