@@ -1,5 +1,18 @@
 """The rows of the table of container formats for videos."""
 
-from figleaf.media.archives.holder import ContainerFormat
+import re
 
-FORMATS: tuple[ContainerFormat, ...] = ()
+from figleaf.media.archives.holder import ContainerFormat
+from figleaf.media.carving import matroska
+from figleaf.media.video import attachments, cover_art, edit_lists, packet_ranges
+
+_MOVIE = re.compile(rb".{4}(?:ftyp(?!hei|hev|mif|msf|avi[fs])|moov|mdat|wide|free|skip|pnot)", re.S)
+
+FORMATS = (
+    ContainerFormat("mp4", lambda it: _MOVIE.match(it.head), edit_lists.hidden_frames, True),
+    ContainerFormat(
+        "mkv", lambda it: it.head.startswith(matroska.MAGIC), attachments.attachments, True
+    ),
+    ContainerFormat("sound", cover_art.may_be_sound, cover_art.covers, True),
+    ContainerFormat("video", packet_ranges.is_unmeasured, packet_ranges.cover_packets, True),
+)

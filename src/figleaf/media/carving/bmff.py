@@ -18,10 +18,11 @@ Numbers = NDArray[np.int64]
 MOST_CHILDREN = 1024
 _MOST_BOXES = 2_000_000
 _MOST_LEADING_BOXES = 16
-_MOST_TABLE_BYTES = 64 << 20
+MOST_TABLE_BYTES = 64 << 20
 _MOST_EXTENTS = 1 << 16
 _KIND = re.compile(rb"[\w \xa9-]{4}")
 _ESSENTIAL = (b"moov", b"mdat", b"meta", b"moof")
+_TABLES = (b"stts", b"ctts", b"stss", b"sdtp", b"stsc", b"stsz", b"stz2", b"stco", b"co64")
 _PICTURES = (b"vide", b"pict", b"auxv")
 _OTHER_FILES = (b"Exif", b"mime", b"uri ", b"jpeg")
 _SUFFIXES = {b"qt  ": "mov", b"crx ": "cr3", b"avif": "avif", b"avis": "avif", b"M4A ": "m4a"}
@@ -69,7 +70,7 @@ def child(read: Read, parent: Box | None, *path: bytes) -> Box | None:
     return next(children(read, parent, *path), None)
 
 
-def body_of(read: Read, box: Box | None, most: int = _MOST_TABLE_BYTES) -> bytes:
+def body_of(read: Read, box: Box | None, most: int = MOST_TABLE_BYTES) -> bytes:
     return read(box.body, max(0, min(box.end - box.body, most))) if box else b""
 
 
@@ -97,7 +98,7 @@ def measure(read: Read, start: int, limit: int) -> Layout | None:
     brand = read(start + 8, 4) if read(start + 4, 4) == b"ftyp" else b"qt  "
     ranges: list[Range] = []
     seen: set[bytes] = set()
-    sample_sizes: dict[int, int] = {}
+    usual_sizes: dict[int, int] = {}
     end = reach = start
     for box in boxes(read, start, limit, _MOST_BOXES):
         is_whole = b"mdat" in seen and b"moov" in seen and b"moof" not in seen and reach <= end
@@ -108,9 +109,9 @@ def measure(read: Read, start: int, limit: int) -> Layout | None:
             break
         found: list[Range] = []
         if box.kind == b"moov":
-            found, sample_sizes = _movie(read, box, start, limit, is_raw=brand == b"crx ")
+            found, usual_sizes = _movie(read, box, start, limit, is_raw=brand == b"crx ")
         elif box.kind == b"moof":
-            found = list(_fragment(read, box, start, sample_sizes))
+            found = list(_fragment(read, box, start, usual_sizes))
         elif box.kind == b"meta" and box.kind not in seen:
             found = list(islice(_items(read, box, start), _MOST_EXTENTS))
         if box.kind in _ESSENTIAL:  # or a search would take it for the start of a file
@@ -164,7 +165,8 @@ def _movie(
             own = (_chunks(read, tables).clip(0, limit) + start).clip(0, limit + 1)
             if not (is_raw and len(own) and read(int(own[0, 0]), 2) == b"\xff\xd8"):  # a preview
                 chunks.append(own)
-            ranges.append((tables.start, tables.end))
+            parts = boxes(read, tables.body, tables.end, _MOST_LEADING_BOXES)
+            ranges += ((it.start, min(it.end, tables.end)) for it in parts if it.kind in _TABLES)
     if any(it.handler in _PICTURES for it in played):
         covers = children(read, movie, b"udta", b"meta", b"ilst", b"covr", b"data")
         ranges += (cover_picture(it.body + 8) for it in covers)
@@ -176,26 +178,34 @@ def _movie(
     return ranges + _joined(np.concatenate(chunks)), sizes
 
 
+def chunk_table(read: Read, tables: Box | None) -> Numbers:
+    """For each chunk: its start, its number of samples, and that of their description."""
+    short, long, runs_box = (child(read, tables, it) for it in (b"stco", b"co64", b"stsc"))
+    starts = table(body_of(read, short or long), 1, 4 if short else 8)
+    if not len(runs := table(body_of(read, runs_box), 3)):
+        return np.zeros((0, 3), np.int64)
+    own = runs[np.searchsorted(runs[:, 0], np.arange(len(starts)) + 1, "right") - 1]
+    return np.hstack((starts, own[:, 1:]))
+
+
+def sample_sizes(read: Read, tables: Box | None) -> Numbers:
+    """Empty if they are all the same."""
+    if box := child(read, tables, b"stsz"):
+        return table(body_of(read, box), 1, at=8)[:, 0]
+    sizes = body_of(read, child(read, tables, b"stz2"))
+    return table(sizes, 1, 1 if sizes[7:8] == b"\x08" else 2, at=8)[:, 0]
+
+
 def _chunks(read: Read, tables: Box) -> Numbers:
     """The start and end of each."""
-
-    def body(kind: bytes, most: int = _MOST_TABLE_BYTES) -> bytes:
-        return body_of(read, child(read, tables, kind), most)
-
-    starts = (table(short, 1) if (short := body(b"stco")) else table(body(b"co64"), 1, 8))[:, 0]
-    if not len(runs := table(body(b"stsc"), 3)):
-        return np.zeros((0, 2), np.int64)
-    counts = runs[np.searchsorted(runs[:, 0], np.arange(len(starts)) + 1, "right") - 1, 1]
-    sizes = body(b"stsz")
-    if size := int.from_bytes(sizes[4:8]):
-        lengths = counts * size if size > 1 else _sound_lengths(counts, body(b"stsd", 64))
+    starts, counts, _ = chunk_table(read, tables).T
+    if (size := int.from_bytes(body_of(read, child(read, tables, b"stsz"), 8)[4:])) > 1:
+        lengths = counts * size
+    elif size:
+        lengths = _sound_lengths(counts, body_of(read, child(read, tables, b"stsd"), 64))
     else:
-        if not sizes and (sizes := body(b"stz2"))[7:8] in (b"\x08", b"\x10"):
-            each = table(sizes, 1, sizes[7] // 8, at=8)
-        else:
-            each = table(sizes, 1, at=8)
-        sums = np.concatenate(([0], each.cumsum()))
-        lengths = np.diff(sums[counts.cumsum().clip(0, len(each))], prepend=0)
+        sums = np.concatenate(([0], sample_sizes(read, tables).cumsum()))
+        lengths = np.diff(sums[counts.cumsum().clip(0, len(sums) - 1)], prepend=0)
     return np.stack((starts, starts + lengths), axis=1)
 
 

@@ -1,6 +1,7 @@
 """Where MPEG transport and program streams end, which neither says. Both are only sampled."""
 
 import re
+from typing import NamedTuple
 
 from figleaf.media.carving.layout import Layout, Read
 from figleaf.media.carving.recording import Payload, resume
@@ -16,15 +17,18 @@ _BYTES_A_STEP = 1 << 17
 _LONGEST_PACK = 1 << 13
 
 
-def first_packet(head: bytes) -> int | None:
-    """A recording of a broadcast may begin anywhere in a packet."""
-    for size in _PACKET_SIZES:
-        at = head.find(_SYNC, 0, size)
-        while at >= 0:
-            if _is_run(head, at, size):
-                return at
-            at = head.find(_SYNC, at + 1, size)
-    return None
+class Stream(NamedTuple):
+    start: int
+    is_transport: bool
+
+
+def first_stream(head: bytes) -> Stream | None:
+    """A recording of a broadcast may begin anywhere, and a recorder may put a header first."""
+    for size, run in _RUNS.items():
+        if (found := run.search(head)) and _is_run(head, found.start(), size):
+            return Stream(found.start(), is_transport=True)
+    found = _PACK_HEADER.search(head)
+    return Stream(found.start(), is_transport=False) if found else None
 
 
 def _is_run(data: bytes, at: int, size: int) -> bool:

@@ -15,9 +15,9 @@ _AVI_PACKET = re.compile(rb"\d\d(?:d[bc]|wb|pc)|ix\d\d|\d\d(?:ix|__)|idx1|indx")
 _NEXT_AVI_PACKET = re.compile(rb"\d\d(?:d[bc]|wb)...\0|idx1|(RIFF....AVI )", re.DOTALL)
 _UNKNOWN_SIZES = (0, 0x7FFFFFFF, 0xFFFFFFFF)  # as a recorder leaves them
 
-_ASF_HEADER = UUID("75b22630-668e-11cf-a6d9-00aa0062ce6c").bytes_le
+ASF_HEADER = UUID("75b22630-668e-11cf-a6d9-00aa0062ce6c").bytes_le
 _ASF_DATA = UUID("75b22636-668e-11cf-a6d9-00aa0062ce6c").bytes_le
-_ASF_VIDEO = UUID("bc19efc0-5b4d-11cf-a8fd-00805f5c442b").bytes_le
+ASF_VIDEO = UUID("bc19efc0-5b4d-11cf-a8fd-00805f5c442b").bytes_le
 _ASF_INDEXES = (
     UUID("33000890-e5b1-11cf-89f4-00a0c90349cb").bytes_le,
     UUID("d6e229d3-35da-11d1-9034-00a0c90349be").bytes_le,
@@ -97,7 +97,7 @@ def _measure_asf(read: Read, start: int, limit: int) -> Layout | None:
         return None
     payload = Payload(limit)
     objects = read(start, min(position - start, _MOST_ASF_HEADER_BYTES))
-    if is_video := _ASF_VIDEO in objects:
+    if is_video := ASF_VIDEO in objects:
         for found in _ASF_PICTURE.finditer(objects):
             payload.add(*cover_picture(start + found.end()))
     size = int.from_bytes(header[16:], "little")
@@ -183,7 +183,7 @@ SIGNATURES = (
     Signature(matroska.MAGIC, 0, matroska.measure),
     Signature(b"AVI LIST", 8, _measure_avi),
     Signature(b"WAVE", 8, _measure_wave),
-    Signature(_ASF_HEADER, 0, _measure_asf),
+    Signature(ASF_HEADER, 0, _measure_asf),
     Signature(b"FLV\x01", 0, _measure_flv),
     Signature(b"OggS\0\x02", 0, _measure_ogg),
     Signature(_MXF_HEADER, 0, _measure_mxf),
