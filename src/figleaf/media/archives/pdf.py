@@ -57,7 +57,7 @@ def pdf_members(holder: Holder, budget: ExpansionBudget) -> Members:
                 member = next(members, None)
             if member is None:
                 return
-            member.password_line = reader.password and reader.password.line
+            member.password_line = reader.password.line if reader.password else None
             yield member
     finally:
         with _pdfium_in_use:
