@@ -1,0 +1,1 @@
+"""Mail: Internet messages and mailboxes, and the formats of Outlook."""
