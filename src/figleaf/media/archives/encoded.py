@@ -2,9 +2,15 @@
 
 from collections.abc import Iterator
 
+import filetype
+
+from figleaf.encoding import looks_like_text
 from figleaf.media.archives.holder import Holder
 from figleaf.media.archives.members import ExpansionBudget, Members, Role, unpack
 from figleaf.media.text.encoded import BLOCK_BYTES, runs_in
+from figleaf.media.text.wrapping import IN_BINARY, IN_TEXT
+
+_STRAY_CONTROL_SHARE = 0.02
 
 
 class _Stream:
@@ -15,10 +21,19 @@ class _Stream:
         return next(self._blocks, b"")
 
 
+def may_hold_encoded(holder: Holder) -> bool:
+    head = holder.head
+    if holder.size <= len(head):
+        return IN_TEXT.is_met_in(head)
+    is_media = filetype.is_image(head) or filetype.is_video(head) or filetype.is_audio(head)
+    return not is_media or looks_like_text(head, _STRAY_CONTROL_SHARE)
+
+
 def encoded_members(holder: Holder, budget: ExpansionBudget) -> Members:
     """From the bytes that no reader has covered."""
+    density = IN_TEXT if looks_like_text(holder.head, _STRAY_CONTROL_SHARE) else IN_BINARY
     for start, end in list(holder.covered.gaps(holder.size)):
-        for run in runs_in(_blocks(holder, start, end, budget), start):
+        for run in runs_in(_blocks(holder, start, end, budget), start, density):
             suffix = run.suffix or run.declared
             for first in run.parts.values():
                 budget.spend()

@@ -1,22 +1,17 @@
 """The rows of the table of container formats for text."""
 
-import filetype
+import re
 
-from figleaf.encoding import looks_like_text
-from figleaf.media.archives.encoded import encoded_members
-from figleaf.media.archives.holder import ContainerFormat, Holder
-from figleaf.media.text.wrapping import may_be_encoded
+from figleaf.media.archives.encoded import encoded_members, may_hold_encoded
+from figleaf.media.archives.holder import ContainerFormat
+from figleaf.media.archives.metafile import metafile_members
+from figleaf.media.archives.rtf import rtf_members
 
-_STRAY_CONTROL_SHARE = 0.02
+_RTF = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{\\rtf")
+_METAFILE = re.compile(rb"\xd7\xcd\xc6\x9a|[\1\2]\0\t\0\0[\1\3]|\x01\0\0\0.{36} EMF", re.DOTALL)
 
-
-def _may_hold_encoded(it: Holder) -> bool:
-    if it.size <= len(it.head):
-        return may_be_encoded(it.head)
-    is_media = (
-        filetype.is_image(it.head) or filetype.is_video(it.head) or filetype.is_audio(it.head)
-    )
-    return not is_media or looks_like_text(it.head, _STRAY_CONTROL_SHARE)
-
-
-FORMATS = (ContainerFormat("text", _may_hold_encoded, encoded_members, has_own_content=True),)
+FORMATS = (
+    ContainerFormat("rtf", lambda it: _RTF.match(it.head), rtf_members),
+    ContainerFormat("metafile", lambda it: _METAFILE.match(it.head), metafile_members),
+    ContainerFormat("text", may_hold_encoded, encoded_members, has_own_content=True),
+)

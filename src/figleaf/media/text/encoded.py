@@ -15,7 +15,7 @@ import numpy as np
 from figleaf.fileio import temporary_folder
 from figleaf.media.errors import Unreadable
 from figleaf.media.text.escapes import BASE64, Indices, unescaped
-from figleaf.media.text.wrapping import SHORTEST_RUN, Lines, lines_of, may_be_encoded
+from figleaf.media.text.wrapping import IN_TEXT, SHORTEST_RUN, Density, Lines, lines_of
 
 BLOCK_BYTES = 1 << 16
 _CONTEXT_BYTES = 2048  # on each side of a block: no rule looks further
@@ -159,12 +159,12 @@ class Run:
         self.parts.setdefault(alignment, character if self.parts else alignment)
 
 
-def runs_in(blocks: Iterable[bytes], start: int = 0) -> Iterator[Run]:
+def runs_in(blocks: Iterable[bytes], start: int = 0, density: Density = IN_TEXT) -> Iterator[Run]:
     """Those that hold a file, a font or a key. Each can be decoded until the next is asked for."""
     searches = _Search(_BASE64, start), _Search(_HEX, start)
     try:
         for window, offset, own in _windows(blocks, start):
-            if not (any(it.run for it in searches) or may_be_encoded(window)):
+            if not (any(it.run for it in searches) or density.is_met_in(window)):
                 continue
             text, places = unescaped(window)
             places += offset
@@ -331,7 +331,7 @@ def _look_inside(run: Run) -> None:
     """For a run without a signature, which may be encoded twice or have lost its start."""
     group = run.encoding.group
     for first in range(group if run.length >= _LONGEST_WORD else 0):
-        if any(map(may_be_encoded, run.decoded(first))) and any(
+        if any(map(IN_TEXT.is_met_in, run.decoded(first))) and any(
             inner.parts for inner in runs_in(run.decoded(first))
         ):
             run.note_file_at(first)

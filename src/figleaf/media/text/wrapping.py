@@ -1,5 +1,6 @@
 """Where text is dense enough to be encoded data, and which of its lines belong together."""
 
+import re
 import string
 from functools import partial
 from typing import BinaryIO, NamedTuple
@@ -13,30 +14,60 @@ SHORTEST_RUN = 80  # characters: 60 bytes hold a picture of one pixel at most
 _LONG_LINE = 24
 _WIDEST_GAP, _WIDEST_GAP_IN_A_LINE = 256, 8
 _BLOCK_BYTES = 1 << 16
-_STRIDE = 7  # odd, so that it meets the letters of UTF-16
-_CELL, _LEAST_DENSITY = 32, 20
-_IS_PRINTABLE = bytes(chr(byte) in string.printable for byte in range(256))
+_CELL = 32
 _WRAPPING = b"\0\t\n\r \"'`,>*"
-_DENSITY = bytes(
-    1 if it.isupper() or it.isdigit() else 0 if it.islower() or it in b"+/-_=\\%&#;" else 256 - 4
-    for it in (bytes([byte]) for byte in range(256))
-)
+_UPPER, _LOWER, _DIGIT, _ESCAPE, _PUNCTUATION = range(5)
+_CLASSES = {
+    **dict.fromkeys(string.ascii_uppercase.encode(), _UPPER),
+    **dict.fromkeys(string.ascii_lowercase.encode() + b"+/-_", _LOWER),
+    **dict.fromkeys(string.digits.encode(), _DIGIT),
+    **dict.fromkeys(b"=\\%&#;", _ESCAPE),
+}
+_CLASS = bytes(_CLASSES.get(byte, _PUNCTUATION) for byte in range(256))
+_WEIGHT = bytes((1, 0, 1, 0, 256 - 4)[it] for it in _CLASS)  # as signed bytes
+_IS_PRINTABLE = bytes(chr(byte) in string.printable for byte in range(256))
 
 
-def may_be_encoded(data: bytes) -> bool:
-    """Half of base64 is capitals and digits, and none of it is punctuation."""
-    if b"\1" * (SHORTEST_RUN // _STRIDE) not in data[::_STRIDE].translate(_IS_PRINTABLE, b"\0"):
-        return False
-    packed = data.translate(_DENSITY, _WRAPPING)
-    cells = np.frombuffer(packed, np.int8, len(packed) // _CELL * _CELL).reshape(-1, _CELL)
-    density = np.einsum("ij->i", cells).astype(np.int16)
-    is_dense = (density[1:] + density[:-1] >= _LEAST_DENSITY).any()
-    return bool(is_dense or UUENCODED_LINES.search(data))
+class Density(NamedTuple):
+    """What makes a stretch worth decoding. Half of base64 is capitals and digits, none of it is
+    punctuation, and most of its characters are of another class than the one before."""
+
+    cells: int
+    least_weight: int
+    least_changes: int
+    stride: int
+    """Of the first look. It is odd, so that it meets the letters of UTF-16."""
+
+    def is_met_in(self, data: bytes) -> bool:
+        row = b"\1" * (self.cells * _CELL // self.stride)
+        if row not in data[:: self.stride].translate(_IS_PRINTABLE, b"\0"):
+            return False
+        weights = np.frombuffer(data.translate(_WEIGHT, _WRAPPING), np.int8)
+        if (is_dense := self._sums(weights) >= self.least_weight).any():
+            packed = data.translate(None, _WRAPPING)
+            classes = np.frombuffer(packed.translate(_CLASS), np.int8)
+            changes = np.append(classes[1:] != classes[:-1], False).view(np.int8)
+            if (is_dense & (self._sums(changes) >= self.least_changes)).any():
+                return True
+            if self is IN_TEXT and _PLAIN_HEADER.search(packed):
+                return True
+        return bool(UUENCODED_LINES.search(data))
+
+    def _sums(self, values: NDArray[np.int8]) -> Indices:
+        cells = values[: len(values) // _CELL * _CELL].reshape(-1, _CELL)
+        totals = np.einsum("ij->i", cells).cumsum()
+        return totals[self.cells - 1 :] - np.append(0, totals)[: -self.cells]
+
+
+IN_TEXT = Density(cells=2, least_weight=20, least_changes=18, stride=7)
+IN_BINARY = Density(cells=16, least_weight=225, least_changes=200, stride=31)
+"""Stricter, since programs are full of tables and symbols."""
+_PLAIN_HEADER = re.compile(rb"AAAAAAAA|0000002800")  # a bitmap may begin with one colour
 
 
 def is_dense_anywhere(file: BinaryIO) -> bool:
     file.seek(0)
-    return any(map(may_be_encoded, iter(partial(file.read, _BLOCK_BYTES), b"")))
+    return any(map(IN_TEXT.is_met_in, iter(partial(file.read, _BLOCK_BYTES), b"")))
 
 
 class Lines(NamedTuple):
