@@ -105,6 +105,7 @@ def _goes_on(text: NDArray[np.uint8], starts: Indices, ends: Indices) -> NDArray
     is_wrapped = is_as_long | _at(is_long, 1) & is_long
     goes_on: NDArray[np.bool_] = (
         is_long & _at(is_long, 1) & (has_break | (gaps <= _WIDEST_GAP_IN_A_LINE))
+        | is_as_long & _at(is_as_long, 1) & _at(is_as_long, 2)
         # To a last line,
         | is_same_gap & (is_as_long | is_ragged)
         | is_long & is_bare & _at(is_closed, 1)
