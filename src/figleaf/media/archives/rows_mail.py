@@ -8,8 +8,7 @@ from figleaf.media.mail.headers import is_mail
 def _ole_members(it: Holder, budget: ExpansionBudget) -> Members:
     from figleaf.media.archives.ole import compound_members
 
-    it.covered.add(0, it.size)
-    return compound_members(it.file, budget)
+    return compound_members(it, budget)
 
 
 def _tnef_members(it: Holder, budget: ExpansionBudget) -> Members:

@@ -9,7 +9,8 @@ from figleaf.media.archives.members import ExpansionBudget, MailHeaders, Member,
 from figleaf.media.mail.bodies import any_text, body_members, file_name, text_members
 from figleaf.media.mail.headers import FIELD, header_date, header_text
 
-STRING_8, STRING, BINARY, OBJECT = 0x1E, 0x1F, 0x102, 0x0D
+MAX_TEXT_BYTES = 256_000_000
+STRING_8, STRING, BINARY, OBJECT, IS_MULTIPLE = 0x1E, 0x1F, 0x102, 0x0D, 0x1000
 SUBJECT, BODY, RTF_BODY, HTML_BODY = 0x0037, 0x1000, 0x1009, 0x1013
 SUBMIT_TIME, SENDER_NAME, SENDER_ADDRESS = 0x0039, 0x0C1A, 0x0C1F
 ATTACHMENT, SHORT_NAME, CODE_PAGE = 0x3701, 0x3704, 0x3FFD

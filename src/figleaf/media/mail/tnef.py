@@ -11,11 +11,10 @@ from figleaf.media.limits import refuse_over
 from figleaf.media.mail import mapi
 
 MAX_PROPERTIES = 200_000
-MAX_TEXT_BYTES = 256_000_000
 _FROM, _SENT, _CODE_PAGE, _RECIPIENTS = 0x8000, 0x8005, 0x9007, 0x9004
 _NEW_ATTACHMENT, _ATTACHMENT_DATA, _LISTS = 0x9002, 0x800F, (0x9003, 0x9005)
 _STRINGS = {0x8004: mapi.SUBJECT, 0x800C: mapi.BODY, 0x8010: mapi.SHORT_NAME}
-_OF_ATTACHMENT, _IS_MULTIPLE, _FIRST_NAMED = 2, 0x1000, 0x8000
+_OF_ATTACHMENT, _FIRST_NAMED = 2, 0x8000
 _FIXED_BYTES = {
     **dict.fromkeys((0x01, 0x02, 0x03, 0x04, 0x0A, 0x0B), 4),
     **dict.fromkeys((0x05, 0x06, 0x07, 0x14, 0x40), 8),
@@ -106,7 +105,7 @@ class _Reader:
             self._skip(_GUID_BYTES)
             has_name, name_bytes = self._number(), self._number()
             self._skip(name_bytes if has_name else 0)
-        is_multiple, kind = kind & _IS_MULTIPLE, kind & ~_IS_MULTIPLE
+        is_multiple, kind = kind & mapi.IS_MULTIPLE, kind & ~mapi.IS_MULTIPLE
         if kind not in _VARIABLE and kind not in _FIXED_BYTES:
             raise ValueError(f"a property is of the unknown type {kind:#x}")
         for _ in range(self._number() if is_multiple or kind in _VARIABLE else 1):
@@ -123,7 +122,7 @@ class _Reader:
                 self._files.append((properties, start + skipped, size - skipped))
         elif kind not in (mapi.BINARY, mapi.OBJECT) or number in mapi.CONTENT:
             self._text_bytes += size
-            refuse_over(MAX_TEXT_BYTES, self._text_bytes, "bytes of text", "other")
+            refuse_over(mapi.MAX_TEXT_BYTES, self._text_bytes, "bytes of text", "other")
             properties.add(number, kind, self._holder.read(start, size))
             self._holder.covered.add(start, start + size)
 
