@@ -86,4 +86,4 @@ def reviewing(case, *options):
         finally:
             process.send_signal(signal.SIGTERM)
             messages = process.communicate(timeout=20)[1]
-    assert "Traceback" not in messages, messages
+    assert "Traceback" not in messages and "Warning" not in messages, messages

@@ -9,6 +9,7 @@ from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request, 
 from fastapi import Path as InPath
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse
+from pydantic import ConfigDict
 
 from figleaf.case.filters import Filter
 from figleaf.case.review_queue import ReviewQueue
@@ -55,6 +56,11 @@ def described(subject: str, copies: list[Listed], count: int) -> dict[str, Any]:
         "shown": findings_tag(copies[0].result),
         "paths": [each.result.path for each in copies],
     }
+
+
+class ChangeRequest(Change):
+    # FastAPI silences pydantic's warning about its alias only while it declares the route.
+    model_config = ConfigDict(defer_build=False)
 
 
 class Json(Response):
@@ -157,7 +163,7 @@ def decide(
     review_queue: OpenQueue,
     subject: Subject,
     copies: Copies,
-    change: Change,
+    change: ChangeRequest,
     shown: str | None = None,
 ) -> Response:
     try:
