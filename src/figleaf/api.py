@@ -29,6 +29,7 @@ from figleaf.policy import Policy
 from figleaf.results import Redaction, Result
 from figleaf.scanning.arguments import require_many
 from figleaf.scanning.keywords import FlagKeywords, MeasureKeywords, ScanKeywords, checked_options
+from figleaf.scanning.own_verdict import without_members
 
 if TYPE_CHECKING:
     from figleaf.media.reader import Source
@@ -147,7 +148,7 @@ def _from_case(path: PathName, source: str, out: PathName) -> tuple[Result, Poli
             raise RedactionError(f"{source}: cannot be read: {error.strerror}") from None
     if found is None:
         raise SetupError(f"the case has no result for {source}, or the file has changed since")
-    return found[0], Policy(**found[1]["policy"])
+    return without_members(found[0]), Policy(**found[1]["policy"])
 
 
 @checked_options

@@ -189,6 +189,11 @@ def effort_and_rate(effort: str | None, fps: float | str | None) -> tuple[Effort
     return Effort.THOROUGH, rate
 
 
+def with_password_advice(reason: str) -> str:
+    """For a file that a scan could open, perhaps with a password that no case keeps."""
+    return reason + "; pass --passwords with a file that has its password" * ("encrypted" in reason)
+
+
 def usable_cores() -> int:
     """Those that the process may run on, or fewer under a container's CPU quota."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()

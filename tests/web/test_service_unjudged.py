@@ -2,7 +2,7 @@
 
 import openai
 import pytest
-from container_support import zipped
+from container_support import marked_encrypted, zipped
 from service_support import COFFEE_JPEG, PORTRAIT_JPEG, image_part, serving
 from support import FACES
 from text_support import GERMAN, SPAM, WALK
@@ -10,6 +10,7 @@ from text_support import GERMAN, SPAM, WALK
 import figleaf
 
 DAMAGED = image_part(COFFEE_JPEG[:9000])
+LOCKED = marked_encrypted(zipped({"a.jpg": PORTRAIT_JPEG}))
 
 
 @pytest.fixture(scope="module", params=["refuse", "flag", "pass"])
@@ -55,8 +56,9 @@ def counted(service, action):
             "not an image",
             ["text"],
         ),
+        ([image_part(COFFEE_JPEG + LOCKED)], ["input[0]"], "a.jpg", []),
     ],
-    ids=["string", "list", "partly", "caption", "pictures"],
+    ids=["string", "list", "partly", "caption", "pictures", "member"],
 )
 def test_it_is_refused_flagged_or_passed_and_always_named(
     service, action, moderate, sent, params, cause, applied
@@ -86,8 +88,9 @@ def test_it_is_refused_flagged_or_passed_and_always_named(
         [text_part(GERMAN), image_part(PORTRAIT_JPEG)],
         [DAMAGED, text_part(SPAM)],
         [DAMAGED, image_part(zipped({"a.jpg": PORTRAIT_JPEG}))],
+        [DAMAGED, image_part(COFFEE_JPEG + zipped({"a.jpg": PORTRAIT_JPEG}))],
     ],
-    ids=["text", "caption", "picture", "archive"],
+    ids=["text", "caption", "picture", "archive", "member"],
 )
 def test_a_finding_is_flagged_whatever_else_was_not_judged(moderate, sent):
     [result] = moderate(sent)

@@ -100,6 +100,8 @@ def explain(
         )
     if out is not None:
         say(f"Wrote {out}.")
+    if found["holds"]:
+        say(f"This leaves out the files inside it ({found['holds']}): explain one as {file}!/NAME.")
     if found["damage"]:
         say(f"figleaf: {file}: {found['damage']}")
     return UNREAD if found["damage"] else 0

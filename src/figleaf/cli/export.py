@@ -179,6 +179,7 @@ class _Export:
         from figleaf.outputs.csv import write_csv
         from figleaf.outputs.jsonl import json_line
         from figleaf.outputs.labels import labelled
+        from figleaf.scanning.own_verdict import without_members
 
         files = case.listed(self.chosen, self.limit)
         if self.form is ExportFormat.JSONL:
@@ -186,7 +187,9 @@ class _Export:
         elif self.form is ExportFormat.CSV:
             write_csv((file.result for file in files), out)
         elif self.form is ExportFormat.LABELS:
-            self._labels(labelled(files, self.with_unreviewed), out)
+            # Training and evaluation read only a file's own content. A member has its own row.
+            own = (file._replace(result=without_members(file.result)) for file in files)
+            self._labels(labelled(own, self.with_unreviewed), out)
         else:
             self._report(case, out)
 
@@ -247,7 +250,15 @@ class _Export:
             return None
 
     def _skip_lists(self, case: "Case") -> None:
+        from figleaf.case.filters import Filter
         from figleaf.outputs.skip_lists import SkipLists
+
+        def flagged_inside(film: "Listed") -> str | None:
+            inside = case.listed(Filter(flagged=True, under=film.result.path))
+            members = (
+                it for it in inside if it.location == film.location and it.member != film.member
+            )
+            return next((it.result.path for it in members), None)
 
         folder = None if self.out is None else Path(self.out)
         if folder is not None and folder.exists() and not folder.is_dir():
@@ -260,6 +271,7 @@ class _Export:
             self.with_glimpses,
             self.overwrite,
             case.refuse_as_output,
+            flagged_inside,
         )
         written = without = 0
         for video, path, remark, is_fault in lists.write(
@@ -277,7 +289,7 @@ class _Export:
 
 def _worst_place(file: "Listed") -> dict[str, Any] | None:
     result = file.result
-    if result.score is None or result.kind not in ("image", "video"):
+    if result.width is None:  # a score may be that of a member
         return None
     answer = result.review.model if result.review and not result.flagged else result
     if spans := [*answer.segments, *answer.glimpses]:

@@ -14,8 +14,9 @@ from figleaf.errors import ScanError, SetupError
 from figleaf.fileio import drafting, require_free, suffix_of
 from figleaf.heatmaps.explainer import Place, explain_place, findings_of
 from figleaf.media.blur import FORMATS, Exposure
+from figleaf.media.embedded import named_members
 from figleaf.media.errors import NotMedia, Unreadable, describe
-from figleaf.options import PathName, ScanOptions
+from figleaf.options import PathName, ScanOptions, with_password_advice
 from figleaf.passwords import read_passwords
 from figleaf.policy import Policy
 from figleaf.results import FoundObject, Result
@@ -78,10 +79,11 @@ def explain(
             explained = explain_place(
                 scorers, file, suffix, place, target, pipeline.threads, on_step("Covering")
             )
+            members = named_members(file, item.member.name)
         except NotMedia as why:
-            raise SetupError(f"{path}: {why}") from None
+            raise SetupError(f"{path}: {with_password_advice(str(why))}") from None
         except (Unreadable, OSError) as error:
-            raise ScanError(f"{path}: {describe(error)}") from None
+            raise ScanError(f"{path}: {with_password_advice(describe(error))}") from None
     if out is not None:
         with drafting(Path(out)) as draft:
             draft.write_bytes(
@@ -95,6 +97,7 @@ def explain(
         "track": None if is_still else place.track,
         "page": place.page if is_still else None,
         "damage": result.reason if result and result.status == "partial" else None,
+        "holds": members,
         **explained.fields(),
         "provenance": pipeline.provenance.model_dump(),
     }

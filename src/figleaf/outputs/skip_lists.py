@@ -46,25 +46,29 @@ class SkipLists:
     overwrite: bool
     refuse_evidence: Callable[[Path], None]
     """Raises `SetupError` for a file that the case holds."""
+    flagged_inside: Callable[[Listed], str | None]
+    """The path of a film's worst flagged member, such as an attachment."""
 
     def write(self, films: Iterable[Listed]) -> Iterator[FilmOutcome]:
         taken: dict[str, str] = {}
         for film in films:
             result, name = film.result, film.result.path or ""
-            unread = None if result.status == "ok" else f"not read in full: {result.reason}"
+            left_in = result.reason and f"not read in full: {result.reason}"
+            if result.members and result.flagged and (member := self.flagged_inside(film)):
+                left_in = "; ".join(filter(None, (left_in, f"it holds {member}, which is flagged")))
             if result.status == "skipped" or result.presence == "gone":
                 yield FilmOutcome(
                     name, None, result.reason if result.presence != "gone" else "gone"
                 )
             elif not (entries := self._entries(result)):
-                yield self._nothing_to_cut(film, unread)
+                yield self._nothing_to_cut(film, left_in)
             elif hindrance := self._hindrance(film):
                 yield FilmOutcome(name, None, hindrance, is_fault=True)
             else:
                 text = _edl(entries) if self.suffix == "edl" else _vtt(entries, result)
                 path = self._free_place(film, text, taken)
                 fault = self._save(path, text) if path else "another film there has the same name"
-                remark = fault or unread or _unplaced(result)
+                remark = fault or left_in or _unplaced(result)
                 yield FilmOutcome(name, None if fault else path, remark, bool(remark))
 
     def _entries(self, result: Result) -> list[SkipEntry]:
@@ -99,12 +103,14 @@ class SkipLists:
             merge(padded([(it.start, it.end) for it in found], pad), max(self.join, _APART)), result
         )
 
-    def _nothing_to_cut(self, film: Listed, unread: str | None) -> FilmOutcome:
-        remark = unread or ("flagged, but in no scene" if film.result.flagged else "nothing to cut")
+    def _nothing_to_cut(self, film: Listed, left_in: str | None) -> FilmOutcome:
+        remark = left_in or (
+            "flagged, but in no scene" if film.result.flagged else "nothing to cut"
+        )
         if (not film.member or self.folder) and (old := self._places(film)[0]).exists():
             remark += f"; {old} is there from before"
         return FilmOutcome(
-            film.result.path or "", None, remark, bool(unread or film.result.flagged)
+            film.result.path or "", None, remark, bool(left_in or film.result.flagged)
         )
 
     def _hindrance(self, film: Listed) -> str | None:

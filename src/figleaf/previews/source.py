@@ -8,6 +8,7 @@ from typing import BinaryIO, NamedTuple, cast
 
 from figleaf.fileio import sha256_of, stamp_of
 from figleaf.media.errors import Unreadable
+from figleaf.options import with_password_advice
 from figleaf.passwords import Password
 from figleaf.results import Listed, Result
 from figleaf.scanning.item import Item
@@ -37,7 +38,7 @@ def _checked(address: Address, sha256: str | None, stamp: str, is_same: bool) ->
     item = address.open()
     is_same &= item.on_disk is not None and stamp_of(item.on_disk) == stamp
     if (file := item.file) is None:
-        raise Unreadable(str(item.member.content), "other")
+        raise Unreadable(with_password_advice(str(item.member.content)), "other")
     if not is_same and sha256_of(file) != sha256:
         raise Unreadable("it has changed since it was scanned", "other")
     return item

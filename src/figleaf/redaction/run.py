@@ -10,6 +10,7 @@ from typing import BinaryIO, NamedTuple, cast
 from figleaf.errors import RedactionError, SetupError
 from figleaf.fileio import drafting, open_regular, stamp_of, suffix_of
 from figleaf.media.contents import Contents, Progress
+from figleaf.media.embedded import named_members
 from figleaf.media.errors import NotMedia, Unreadable, describe
 from figleaf.media.image.animation import Animation
 from figleaf.media.reader import open_file
@@ -78,6 +79,7 @@ class RedactionRun(NamedTuple):
                 if fresh.status in ("error", "skipped"):
                     raise Unreadable(fresh.reason or "", "other")
                 self._require_read(fresh.reason if fresh.status == "partial" else None)
+                members = named_members(file, self.source.name)
                 plan = Plan(fresh, reviewed, self.mode, cues)
                 with drafting(self.out) as draft:
                     write = partial(self._write, draft, plan, fresh, tracks, on_step)
@@ -90,7 +92,7 @@ class RedactionRun(NamedTuple):
             raise RedactionError(f"the copy failed its check: {error}{self._advice()}") from None
         except (Unwritable, OSError) as error:
             raise RedactionError(f"cannot write {self.out}: {describe(error)}") from None
-        return self._report(fresh, plan, written, tracks, cues)
+        return self._report(fresh, plan, written, tracks, cues, members)
 
     def _advice(self) -> str:
         """The input's own format has held its tracks, and Matroska holds nearly any."""
@@ -109,6 +111,7 @@ class RedactionRun(NamedTuple):
         written: Written,
         tracks: TrackChoice | None,
         cues: CueFilter,
+        members: str | None,
     ) -> Redaction:
         frames = [frame for video in written.videos for frame in video.frames]
         obscured = [] if self.mode is Mode.CUT or fresh.kind == "image" else plan.spans(None)
@@ -117,6 +120,8 @@ class RedactionRun(NamedTuple):
             left_out.append(f"subtitles that cannot be judged ({cues.unjudged:,})")
         if fresh.kind == "image" and fresh.coverage and fresh.coverage.frames > len(frames):
             left_out.append("its pictures after the first, which only .tif can hold")
+        if members:
+            left_out.append(f"the files inside it ({members})")
         return Redaction(
             path=str(self.source),
             out=str(self.out),

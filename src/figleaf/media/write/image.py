@@ -11,6 +11,7 @@ from PIL import Image, ImageOps
 from figleaf.fileio import suffix_of
 from figleaf.media.blur import obscure
 from figleaf.media.contents import Contents, ReadErrors
+from figleaf.media.embedded import holds_files
 from figleaf.media.errors import describe
 from figleaf.media.hdr import HDR_TRANSFERS
 from figleaf.media.image.animation import Animation
@@ -96,7 +97,7 @@ def _in_full(file: BinaryIO, page: int, judged: Picture, form: str) -> Image.Ima
         pixels = np.array(upright.convert("RGBA"))
         pixels[pixels[..., 3] == 0] = 0  # what cannot be seen was not judged
         plain = Image.fromarray(pixels)
-    plain.info = {"icc_profile": profile}
+    plain.info = {"icc_profile": None if profile and holds_files(profile) else profile}
     return plain
 
 

@@ -8,13 +8,13 @@ import av
 from av.container import InputContainer, OutputContainer
 from av.stream import Stream
 
+from figleaf.media.embedded import is_plain_font
 from figleaf.media.write.edits import Cuts
 from figleaf.media.write.verify import SubtitleLog
 
 _PICTURE_TAG = re.compile(r"picture|cover|thumb|artwork|xmp", re.IGNORECASE)
 _STALE_TAG = re.compile(r"(duration|bps|number_of_|_statistics|encoder)", re.IGNORECASE)
 _ENCODED_DATA = re.compile(r"[\w+/=\r\n]{400}")
-_FONT_STARTS = (b"\0\1\0\0", b"OTTO", b"true", b"ttcf", b"wOFF", b"wOF2")
 _LEAST_SECONDS = 0.02
 
 
@@ -33,7 +33,7 @@ def describe_as(copy: Stream, original: Stream) -> None:
 
 def is_font(stream: Stream) -> bool:
     """Any other attachment may be a picture."""
-    return stream.type == "attachment" and getattr(stream, "data", b"").startswith(_FONT_STARTS)
+    return stream.type == "attachment" and is_plain_font(getattr(stream, "data", b""))
 
 
 def copy_chapters(

@@ -190,7 +190,7 @@ def _moderation(inputs: list[_Input], unjudged: Unjudged) -> str:
     gaps = [
         {"param": it.place, "reason": it.verdict.reason}
         for it in inputs
-        if it.verdict.status != "ok"
+        if it.verdict.reason  # which an image that was read has too, if a file inside it was not
     ]
     if gaps and not flagged and unjudged is Unjudged.FLAG:
         flagged, score = True, 1.0  # also for a client that reads only the category or its score
