@@ -10,6 +10,7 @@ _MOVIE = re.compile(rb".{4}(?:ftyp(?!hei|hev|mif|msf|avi[fs])|moov|mdat|wide|fre
 
 FORMATS = (
     ContainerFormat("mp4", lambda it: _MOVIE.match(it.head), edit_lists.hidden_frames, True),
+    ContainerFormat("mp4", lambda it: _MOVIE.match(it.head), attachments.thumbnails, True),
     ContainerFormat(
         "mkv", lambda it: it.head.startswith(matroska.MAGIC), attachments.attachments, True
     ),

@@ -2,7 +2,7 @@
 
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
@@ -21,6 +21,7 @@ _MOST_LEADING_BOXES = 16
 MOST_TABLE_BYTES = 64 << 20
 _MOST_EXTENTS = 1 << 16
 _KIND = re.compile(rb"[\w \xa9-]{4}")
+_PICTURE_FILE = re.compile(rb"\xff\xd8\xff|\x89PNG|\xff\x4f\xff|\0{3}\x0cjP|II\*|MM\0\*|GIF8|BM")
 _ESSENTIAL = (b"moov", b"mdat", b"meta", b"moof")
 _TABLES = (b"stts", b"ctts", b"stss", b"sdtp", b"stsc", b"stsz", b"stz2", b"stco", b"co64")
 _PICTURES = (b"vide", b"pict", b"auxv")
@@ -112,6 +113,8 @@ def measure(read: Read, start: int, limit: int) -> Layout | None:
             found, usual_sizes = _movie(read, box, start, limit, is_raw=brand == b"crx ")
         elif box.kind == b"moof":
             found = list(_fragment(read, box, start, usual_sizes))
+            if box.kind not in seen:
+                found += _frames_are_files(read, start, (it for it, _ in found[:MOST_CHILDREN]))
         elif box.kind == b"meta" and box.kind not in seen:
             found = list(islice(_items(read, box, start), _MOST_EXTENTS))
         if box.kind in _ESSENTIAL:  # or a search would take it for the start of a file
@@ -124,6 +127,11 @@ def measure(read: Read, start: int, limit: int) -> Layout | None:
         payload.add(*each)
     suffix = _SUFFIXES.get(brand, "heic" if brand[:3] in (b"hei", b"mif", b"msf") else "mp4")
     return payload.layout(suffix, end, reach > end or not seen & {b"moov", b"meta"})
+
+
+def _frames_are_files(read: Read, start: int, frames: Iterable[int]) -> list[Range]:
+    """A payload that begins with the file is never searched for files that overwrote it."""
+    return [(start, start + 1)] * any(_PICTURE_FILE.match(read(it, 8)) for it in frames)
 
 
 def _begins_a_file(read: Read, start: int, limit: int) -> bool:
@@ -165,6 +173,7 @@ def _movie(
             own = (_chunks(read, tables).clip(0, limit) + start).clip(0, limit + 1)
             if not (is_raw and len(own) and read(int(own[0, 0]), 2) == b"\xff\xd8"):  # a preview
                 chunks.append(own)
+                ranges += _frames_are_files(read, start, own[:1, 0].tolist())
             parts = boxes(read, tables.body, tables.end, _MOST_LEADING_BOXES)
             ranges += ((it.start, min(it.end, tables.end)) for it in parts if it.kind in _TABLES)
     if any(it.handler in _PICTURES for it in played):

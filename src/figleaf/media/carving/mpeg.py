@@ -1,10 +1,12 @@
 """Where MPEG transport and program streams end, which neither says. Both are only sampled."""
 
 import re
+from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from figleaf.media.carving.layout import Layout, Read
-from figleaf.media.carving.recording import Payload, resume
+from figleaf.media.carving.recording import Payload, Range, resume
 
 PACK = b"\0\0\1\xba"
 _SYNC = b"\x47"
@@ -47,6 +49,7 @@ def measure_transport(read: Read, start: int, limit: int, lead: int = 0) -> Layo
         return None
     payload, end = Payload(limit), start
     position: int | None = start + lead
+    lead = 4 * (size == 192)
     while position is not None:
         first = position
         # Whatever is put between packets moves all the later ones off their places.
@@ -56,40 +59,47 @@ def measure_transport(read: Read, start: int, limit: int, lead: int = 0) -> Layo
             position = ahead
         syncs = read(position, min(limit - position, size * (_PACKETS_A_STEP + 2)))[::size]
         position += size * (len(syncs) - len(syncs.lstrip(_SYNC)))
-        payload.add(first - lead, end := position - lead)
+        end = position - lead
+        payload.add(max(start, first - lead), end - size)  # the last may be cut short by a file
         position = resume(read, position - size + 1, limit, _RUNS[size])
     return payload.layout("m2ts" if size == 192 else "ts", end)
 
 
 def measure_program(read: Read, start: int, limit: int) -> Layout | None:
-    if not _PACK_HEADER.match(read(start, 14)) or _walk(read, start, limit, 3)[1] < 3:
+    if (
+        not _PACK_HEADER.match(read(start, 14))
+        or len([*islice(_packets(read, start, limit), 3)]) < 3
+    ):
         return None
     payload, end = Payload(limit), start
     position: int | None = start
     while position is not None:
-        first, count = position, 1
-        while count and position < limit:
+        first = last = position
+        while position < limit:
             ahead = position + _BYTES_A_STEP
             block = read(ahead, max(0, min(_LONGEST_PACK, limit - ahead)))
             if found := _PACK_HEADER.search(block):
-                position = ahead + found.start()
+                position = last = ahead + found.start()
+            elif walked := list(islice(_packets(read, position, limit), 64)):
+                last, position = walked[-1]
             else:
-                position, count = _walk(read, position, limit, 64)
-        payload.add(first, end := position)
+                break
+        end = position
+        payload.add(first, end if end == limit else last)  # the last may be cut short by a file
         position = resume(read, max(end, first + 1), limit, _PACK_HEADER)
     return payload.layout("mpg", end)
 
 
-def _walk(read: Read, position: int, limit: int, most: int) -> tuple[int, int]:
-    """The end of the headers and packets that follow, and their number."""
-    for count in range(most):
-        header = read(position, 14) if position < limit else b""
+def _packets(read: Read, position: int, limit: int) -> Iterator[Range]:
+    """And the headers among them."""
+    while position < limit:
+        header = read(position, 14)
         if _PACK_HEADER.match(header):
-            position += 14 + (header[13] & 7) if header[4] & 0x40 else 12
+            size = 14 + (header[13] & 7) if header[4] & 0x40 else 12
         elif header[:4] == b"\0\0\1\xb9":
-            position += 4
+            size = 4
         elif header[:3] == b"\0\0\1" and header[3:4] > b"\xba":
-            position += 6 + int.from_bytes(header[4:6])
+            size = 6 + int.from_bytes(header[4:6])
         else:
-            return position, count
-    return position, most
+            return
+        yield position, (position := position + size)

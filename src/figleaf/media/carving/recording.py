@@ -11,6 +11,7 @@ LEAST_GAP = 64
 _LONGEST_DAMAGE = 1 << 20
 _MOST_RANGES = 1_000_000
 _SIGNATURE_BYTES = 16
+_HEADER_BYTES = 16  # of a packet, and the start of its frame
 _OVERLAP = 2048
 
 
@@ -20,12 +21,20 @@ class Payload:
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self.ranges: list[Range] = []
+        self._latest = 0
 
     def add(self, start: int, end: int) -> None:
+        self._latest = start
         if self.ranges and self.ranges[-1][0] <= start < self.ranges[-1][1] + LEAST_GAP:
             start = self.ranges.pop()[0]
         if start < self._limit and len(self.ranges) < _MOST_RANGES:
             self.ranges.append((start, min(end, self._limit)))
+
+    def doubt_last(self) -> None:
+        """No header follows the last packet, so it may be cut short by another file."""
+        if self.ranges:
+            start, end = self.ranges[-1]
+            self.ranges[-1] = start, min(end, max(start, self._latest) + _HEADER_BYTES)
 
     def layout(self, suffix: str, end: int, is_cut: bool = False) -> Layout:
         return Layout(suffix, min(end, self._limit), self.ranges, is_cut or end > self._limit)

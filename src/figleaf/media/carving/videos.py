@@ -1,5 +1,6 @@
 """The signatures of video and sound files, and the structure of the simpler ones."""
 
+import math
 import re
 import struct
 from collections.abc import Iterator
@@ -40,7 +41,8 @@ def _measure_avi(read: Read, start: int, limit: int) -> Layout | None:
     riff = read(start, 24)
     if riff[:4] != b"RIFF" or riff[20:] != b"hdrl":
         return None
-    payload, end, declared = Payload(limit), start, start
+    payload, end = Payload(limit), start
+    declared: float = start
     position: int | None = start
     while position is not None and position + 8 <= limit:
         header = read(position, 12)
@@ -49,7 +51,7 @@ def _measure_avi(read: Read, start: int, limit: int) -> Layout | None:
         if name == b"RIFF":
             if position > start and header[8:] != b"AVIX":
                 break
-            declared = limit + 1 if size in _UNKNOWN_SIZES else position + 8 + size
+            declared = math.inf if size in _UNKNOWN_SIZES else position + 8 + size
             following = position + 12
         elif name == b"LIST" and header[8:] in (b"movi", b"rec "):
             following = position + 12
@@ -57,11 +59,12 @@ def _measure_avi(read: Read, start: int, limit: int) -> Layout | None:
             payload.add(position, following)
         elif position >= declared:
             break
-        elif not _CHUNK_NAME.fullmatch(name) or following > declared + 1:
-            position = resume(read, position, min(limit, declared), _NEXT_AVI_PACKET)
+        elif not _CHUNK_NAME.fullmatch(name) or following > min(declared, limit) + 1:
+            payload.doubt_last()
+            position = resume(read, position, int(min(limit, declared)), _NEXT_AVI_PACKET)
             continue
         position, end = following, following - (following == limit + 1 and size % 2)
-    return payload.layout("avi", end, end < declared <= limit)
+    return payload.layout("avi", end, end < declared != math.inf)
 
 
 def wave_chunks(read: Read, start: int, limit: int) -> Iterator[tuple[bytes, int, int]]:
@@ -124,6 +127,7 @@ def _measure_flv(read: Read, start: int, limit: int) -> Layout | None:
     position: int | None = start + 13
     while position is not None and position < limit:
         if not (tag := _flv_tag(read, position, limit)):
+            payload.doubt_last()
             position = resume(read, position, limit, _NEXT_FLV_TAG)
         elif end > start and position != end and not _is_followed_by_length(read, position, tag[1]):
             position = resume(read, position + 1, min(limit, end + (1 << 20)), _NEXT_FLV_TAG)
@@ -145,6 +149,7 @@ def _measure_ogg(read: Read, start: int, limit: int) -> Layout | None:
     while position is not None and position + 27 <= limit:
         header = read(position, 27 + 255)
         if header[:5] != b"OggS\0":
+            payload.doubt_last()
             position = resume(read, position, limit, _NEXT_OGG_PAGE) if has_data else None
             continue
         if not header[5] & 2:

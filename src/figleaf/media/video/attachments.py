@@ -1,11 +1,11 @@
-"""The files attached to a Matroska file, read in place."""
+"""The attachments of a Matroska file and the thumbnails of an MP4 or MOV file, read in place."""
 
 from collections.abc import Iterator
 from itertools import islice
 
 from figleaf.media.archives.holder import Holder
 from figleaf.media.archives.members import ExpansionBudget, Member, Members, Role
-from figleaf.media.carving import matroska
+from figleaf.media.carving import bmff, matroska
 from figleaf.media.carving.matroska import Element, element_at, elements
 from figleaf.media.carving.recording import cover_picture
 
@@ -13,9 +13,25 @@ _SEEK, _SEEK_POSITION = 0x4DBB, 0x53AC
 _TRACK, _TRACK_TYPE, _VIDEO = 0xAE, 0x83, 1
 _FILE, _NAME, _MEDIA_TYPE, _DATA = 0x61A7, 0x466E, 0x4660, 0x465C
 _COVER_TYPES = (b"image/jpeg", b"image/png", b"image/gif", b"image/tiff")  # to FFmpeg
+_JPEG = b"\xff\xd8\xff"
 _MOST_ELEMENTS = 1024
 _MOST_FIELDS = 16
 _LONGEST_FIELD = 1024
+_THUMBNAIL_HEADER_BYTES = 20
+
+
+def thumbnails(holder: Holder, budget: ExpansionBudget) -> Members:
+    """Each maker of cameras has its own box for one in the user data."""
+    data = bmff.child(holder.read, bmff.Box(b"", 0, 0, holder.size), b"moov", b"udta")
+    for box in bmff.boxes(holder.read, data.body, data.end) if data else ():
+        if (at := bmff.body_of(holder.read, box, _THUMBNAIL_HEADER_BYTES).find(_JPEG)) >= 0:
+            start, end = box.body + at, min(box.end, holder.size)
+            holder.covered.add(start, end)
+            budget.spend()
+            if budget.wants(name := f"thumbnail-{start}.jpg"):
+                budget.spend(end - start)
+                content = holder.shared.window(start, end - start)
+                yield Member(name, content, role=Role.REPEAT, offset=start)
 
 
 def attachments(holder: Holder, budget: ExpansionBudget) -> Members:
@@ -35,7 +51,7 @@ def attachments(holder: Holder, budget: ExpansionBudget) -> Members:
         media_type = _value(holder, fields.get(_MEDIA_TYPE))
         is_cover = is_video and bool(name) and media_type.startswith(_COVER_TYPES)
         end = min(data.end, entry.end, holder.size)
-        if is_cover and holder.read(data.body, 3) == b"\xff\xd8\xff":
+        if is_cover and holder.read(data.body, 3) == _JPEG:
             holder.covered.add(*cover_picture(data.body))
             continue
         holder.covered.add(data.body, end)

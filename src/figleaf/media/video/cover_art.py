@@ -65,7 +65,8 @@ def _attached_pictures(file: BinaryIO) -> list[bytes]:
             count = 0 if moving_tracks(container) else len(container.streams.video)
             # They come before any sound.
             packets = (it for _, it in zip(range(count), container.demux(), strict=False))
-            return [bytes(it) for it in packets if it.stream.type == "video" and it.size]
+            pictures = (bytes(it) for it in packets if it.stream.type == "video" and it.size)
+            return list(pictures)
     except (av.FFmpegError, OSError, ValueError, IndexError):
         return []
 

@@ -31,6 +31,7 @@ class _Run(NamedTuple):
     """All that it takes to decode, from a key frame on."""
     start: int
     end: int
+    frames: int
 
 
 def hidden_frames(holder: Holder, budget: ExpansionBudget) -> Members:
@@ -40,10 +41,12 @@ def hidden_frames(holder: Holder, budget: ExpansionBudget) -> Members:
     movie = child(read, Box(b"", 0, 0, holder.size), b"moov")
     header = body_of(read, child(read, movie, b"mvhd"), 128)
     videos = (it.box for it in bmff.tracks(read, movie) if it.handler == b"vide")
+    frames_left = min(MAX_SAMPLES, holder.size)
     for number, box in enumerate(islice(videos, MAX_TRACKS)):
         if not (edits := body_of(read, child(read, box, b"edts", b"elst"), 20 * MAX_EDITS + 28)):
             continue
-        track = _Track(read, box, holder.size)
+        track = _Track(read, box, holder.size, frames_left)
+        frames_left -= track.count
         for run in track.hidden_runs(edits, bmff.after_times(header)):
             budget.spend()
             first, last = (it / track.scale for it in (run.start, run.end))
@@ -51,18 +54,21 @@ def hidden_frames(holder: Holder, budget: ExpansionBudget) -> Members:
                 opening, starts, sizes = track.excerpt(run, header)
                 budget.spend(len(opening) + int(sizes.sum()))
                 excerpt = _Excerpt(_Samples(opening, holder.shared, starts, sizes))
-                yield Member(name, cast(BinaryIO, excerpt), role=Role.LAYER)
+                # One frame is often lost to rounding, and then looks like the one before it.
+                role = Role.LAYER if run.frames > 1 else Role.REPEAT
+                yield Member(name, cast(BinaryIO, excerpt), role=role)
 
 
 class _Track:
     """Times are in its own scale, and samples in the order of decoding."""
 
-    def __init__(self, read: Read, box: Box, file_size: int) -> None:
+    def __init__(self, read: Read, box: Box, file_size: int, most: int) -> None:
         self._read, self._box, self._file_size = read, box, file_size
         self._tables = child(read, box, b"mdia", b"minf", b"stbl")
         self.scale = bmff.after_times(body_of(read, child(read, box, b"mdia", b"mdhd"), 24)) or 1
         count = int.from_bytes((self._body(b"stsz", 12) or self._body(b"stz2", 12))[8:])
-        refuse_over(MAX_SAMPLES, count := min(count, file_size), "frames in a track", "video")
+        refuse_over(most, count, "frames under edit lists", "video")
+        self.count = count
         self._lengths = self._for_each_sample(b"stts", count).clip(0)
         self._delays = self._for_each_sample(b"ctts", count)
         self._decoded_at = self._lengths.cumsum() - self._lengths
@@ -108,7 +114,7 @@ class _Track:
             )
             end = times[last - 1] + max(1, self._lengths[own[-1]])
             samples = slice(int(self._keys[key - 1]) if key else 0, int(own.max()) + 1)
-            yield _Run(samples, start, int(times[last] if last < len(times) else end))
+            yield _Run(samples, start, int(times[last] if last < len(times) else end), len(own))
 
     def _locate(self) -> None:
         """Finds the key frames, and the samples up to the first that the file lacks."""
