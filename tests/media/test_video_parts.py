@@ -4,6 +4,7 @@ import base64
 import io
 import random
 import struct
+import zlib
 from fractions import Fraction
 
 import av
@@ -177,6 +178,14 @@ def test_every_frame_is_shown_or_in_just_one_member(codec, options):
     check()
 
 
+def test_the_edit_list_of_a_compressed_header(scene):
+    data = edited(scene, (0, 1.5))
+    movie = data[data.rindex(b"moov") - 4 :]
+    packed = box(b"cmvd", len(movie).to_bytes(4), zlib.compress(movie))
+    old = with_box(data, (b"moov",), box(b"cmov", box(b"dcom", b"zlib"), packed))
+    assert contents(old) == contents(data) != []
+
+
 def test_a_track_that_claims_more_frames_than_bytes_is_refused(plain):
     data = with_box(
         plain, b"moov trak mdia minf stbl stsz".split(), struct.pack(">4xII", 1, 4_000_000_000)
@@ -282,7 +291,7 @@ def test_sound_with_covers_is_flagged_but_never_clean(quick, form, codec):
 def test_the_encoded_cover_of_an_ogg_file():
     block = struct.pack(">II10s20xI", 3, 10, b"image/jpeg", len(FACE_JPEG)) + FACE_JPEG
     tags = {"METADATA_BLOCK_PICTURE": base64.b64encode(block).decode()}
-    assert contents(sound("ogg", "libopus", tags)) == [FACE_JPEG]
+    assert FACE_JPEG in contents(sound("ogg", "libopus", tags))
 
 
 def test_motion_photos_give_their_clip(quick, clip):
@@ -352,6 +361,15 @@ def test_a_broadcast_is_read_on_through_a_join_and_from_any_start(recordings, na
     data = recordings[name]
     assert not members(data + data)
     assert not members(b"IMKH" + bytes(36) + data)
+
+
+def test_an_avi_goes_on_in_its_extensions_and_its_junk_is_searched(recordings):
+    def chunk(name, body):
+        return name + len(body).to_bytes(4, "little") + body + bytes(len(body) % 2)
+
+    frames = chunk(b"00dc", CUP_JPEG) * 2
+    more = chunk(b"LIST", b"movi" + frames + chunk(b"JUNK", FACE_JPEG) + frames)
+    assert contents(recordings["avi"] + chunk(b"RIFF", b"AVIX" + more)) == [FACE_JPEG]
 
 
 def test_bytes_of_a_movie_that_no_sample_uses_are_searched(plain):

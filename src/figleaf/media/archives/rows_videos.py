@@ -15,5 +15,6 @@ FORMATS = (
         "mkv", lambda it: it.head.startswith(matroska.MAGIC), attachments.attachments, True
     ),
     ContainerFormat("sound", cover_art.may_be_sound, cover_art.covers, True),
+    ContainerFormat("ogg", lambda it: it.head.startswith(b"OggS"), cover_art.cover_pages, True),
     ContainerFormat("video", packet_ranges.is_unmeasured, packet_ranges.cover_packets, True),
 )

@@ -1,6 +1,7 @@
 """What the measures of video and sound files share."""
 
 import re
+from collections.abc import Callable
 
 from figleaf.media.carving.layout import Layout, Read
 
@@ -12,6 +13,7 @@ _LONGEST_DAMAGE = 1 << 20
 _MOST_RANGES = 1_000_000
 _SIGNATURE_BYTES = 16
 _HEADER_BYTES = 16  # of a packet, and the start of its frame
+_CHAIN_BYTES = 1 << 13
 _OVERLAP = 2048
 
 
@@ -29,6 +31,22 @@ class Payload:
             start = self.ranges.pop()[0]
         if start < self._limit and len(self.ranges) < _MOST_RANGES:
             self.ranges.append((start, min(end, self._limit)))
+
+    def add_chain(self, read: Read, start: int, size_at: Callable[[bytes, int], int]) -> int:
+        """Adds packets until `size_at` gives 0 for a header, and gives their end. A film has
+        hundreds of thousands, so one read serves for several."""
+        position, latest, size, most = start, start, 1, _HEADER_BYTES
+        while size and position + _HEADER_BYTES <= self._limit:
+            block, at = read(position, min(most, self._limit - position)), 0
+            last, size = len(block) - _HEADER_BYTES, 0
+            while at <= last and (size := size_at(block, at)):
+                latest = position + at
+                at += size
+            position, most = position + at, min(2 * most, _CHAIN_BYTES)
+        if position > start:
+            self.add(start, position)
+            self._latest = latest
+        return position
 
     def doubt_last(self) -> None:
         """No header follows the last packet, so it may be cut short by another file."""

@@ -14,6 +14,8 @@ from figleaf.media.carving.recording import Payload, Range, cover_picture, resum
 _CHUNK_NAME = re.compile(rb"[\w ]{4}")
 _AVI_PACKET = re.compile(rb"\d\d(?:d[bc]|wb|pc)|ix\d\d|\d\d(?:ix|__)|idx1|indx")
 _NEXT_AVI_PACKET = re.compile(rb"\d\d(?:d[bc]|wb)...\0|idx1|(RIFF....AVI )", re.DOTALL)
+_AVI_HEADER = struct.Struct("<4sI").unpack_from
+_USUAL_AVI_PACKETS = {b"0%d%b" % (n, it) for n in range(10) for it in (b"dc", b"db", b"wb")}
 _UNKNOWN_SIZES = (0, 0x7FFFFFFF, 0xFFFFFFFF)  # as a recorder leaves them
 
 ASF_HEADER = UUID("75b22630-668e-11cf-a6d9-00aa0062ce6c").bytes_le
@@ -31,10 +33,16 @@ _ASF_PICTURE = re.compile(
 )
 _MOST_ASF_HEADER_BYTES = 16 << 20
 
+_FLV_HEADER = struct.Struct(">I3xI").unpack_from
 _NEXT_FLV_TAG = re.compile(rb"[\x08\x09][\0-\x0f].{5}\0\0\0\0|(FLV\x01)", re.DOTALL)
 _NEXT_OGG_PAGE = re.compile(rb"OggS\0[\0\x01\x04\x05]|(OggS\0\x02)")
 _MXF_KEY = b"\x06\x0e\x2b\x34"
 _MXF_HEADER = _MXF_KEY + b"\x02\x05\x01\x01\x0d\x01\x02\x01\x01\x02"
+
+
+def _avi_packet_size(block: bytes, at: int) -> int:
+    name, size = _AVI_HEADER(block, at)
+    return 8 + size + size % 2 if name in _USUAL_AVI_PACKETS else 0
 
 
 def _measure_avi(read: Read, start: int, limit: int) -> Layout | None:
@@ -57,13 +65,14 @@ def _measure_avi(read: Read, start: int, limit: int) -> Layout | None:
             following = position + 12
         elif _AVI_PACKET.fullmatch(name):  # also past a declared end, which a crash leaves wrong
             payload.add(position, following)
+            following = payload.add_chain(read, following, _avi_packet_size)
         elif position >= declared:
             break
         elif not _CHUNK_NAME.fullmatch(name) or following > min(declared, limit) + 1:
             payload.doubt_last()
             position = resume(read, position, int(min(limit, declared)), _NEXT_AVI_PACKET)
             continue
-        position, end = following, following - (following == limit + 1 and size % 2)
+        position, end = following, following - (following == limit + 1)  # without the padding
     return payload.layout("avi", end, end < declared != math.inf)
 
 
@@ -120,6 +129,11 @@ def _flv_tag(read: Read, start: int, limit: int) -> tuple[int, int] | None:
     return header[0] & 0x1F, start + 15 + int.from_bytes(header[1:4])
 
 
+def _flv_packet_size(block: bytes, at: int) -> int:
+    first, stream = _FLV_HEADER(block, at)
+    return 15 + (first & 0xFFFFFF) if 8 <= first >> 24 <= 9 and not stream & 0xFFFFFF else 0
+
+
 def _measure_flv(read: Read, start: int, limit: int) -> Layout | None:
     if read(start + 5, 4) != b"\0\0\0\x09" or not _flv_tag(read, start + 13, limit):
         return None
@@ -134,7 +148,7 @@ def _measure_flv(read: Read, start: int, limit: int) -> Layout | None:
         else:
             if tag[0] in (8, 9):
                 payload.add(position, tag[1])
-            position = end = tag[1]
+            position = end = payload.add_chain(read, tag[1], _flv_packet_size)
     return payload.layout("flv", end)
 
 
@@ -142,7 +156,7 @@ def _is_followed_by_length(read: Read, start: int, end: int) -> bool:
     return int.from_bytes(read(end - 4, 4)) == end - 4 - start
 
 
-def _measure_ogg(read: Read, start: int, limit: int) -> Layout | None:
+def measure_ogg(read: Read, start: int, limit: int) -> Layout | None:
     """One link of a chain, in which the first pages of all streams come before any other."""
     payload, end, has_data = Payload(limit), start, False
     position: int | None = start
@@ -190,7 +204,7 @@ SIGNATURES = (
     Signature(b"WAVE", 8, _measure_wave),
     Signature(ASF_HEADER, 0, _measure_asf),
     Signature(b"FLV\x01", 0, _measure_flv),
-    Signature(b"OggS\0\x02", 0, _measure_ogg),
+    Signature(b"OggS\0\x02", 0, measure_ogg),
     Signature(_MXF_HEADER, 0, _measure_mxf),
     # A transport stream is found by its table of programs, which it repeats.
     Signature(b"\x47\x40\x00", 4, partial(mpeg.measure_transport, lead=4)),

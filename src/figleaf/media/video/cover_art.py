@@ -11,7 +11,7 @@ from figleaf.media.archives.holder import Holder
 from figleaf.media.archives.members import ExpansionBudget, Member, Members
 from figleaf.media.archives.window import joined
 from figleaf.media.carving import bmff
-from figleaf.media.carving.videos import ASF_HEADER, ASF_VIDEO, wave_chunks
+from figleaf.media.carving.videos import ASF_HEADER, ASF_VIDEO, measure_ogg, wave_chunks
 
 MAX_TAG_BYTES = 64 << 20
 _FORMATS = "mp3,aac,flac,ogg,mov,asf,wav,aiff,ape,wv,tta,dsf"
@@ -50,6 +50,14 @@ def covers(holder: Holder, budget: ExpansionBudget) -> Members:
         if budget.wants(name):
             budget.spend(len(picture))
             yield Member(name, BytesIO(picture))
+
+
+def cover_pages(holder: Holder, budget: ExpansionBudget) -> Members:
+    """Gives no member. The base64 of an Ogg file's covers is broken up by its pages."""
+    if layout := measure_ogg(holder.read, 0, holder.size):
+        for each in layout.payload:
+            holder.covered.add(*each)
+    yield from ()
 
 
 def _attached_pictures(file: BinaryIO) -> list[bytes]:

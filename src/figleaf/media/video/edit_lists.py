@@ -4,6 +4,7 @@ import errno
 import io
 import os
 import struct
+import zlib
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any, BinaryIO, NamedTuple, cast
@@ -37,8 +38,7 @@ class _Run(NamedTuple):
 def hidden_frames(holder: Holder, budget: ExpansionBudget) -> Members:
     if isinstance(holder.file, _Excerpt):  # what it leaves out is what its holder shows
         return
-    read = holder.read
-    movie = child(read, Box(b"", 0, 0, holder.size), b"moov")
+    read, movie = _movie_of(holder, budget)
     header = body_of(read, child(read, movie, b"mvhd"), 128)
     videos = (it.box for it in bmff.tracks(read, movie) if it.handler == b"vide")
     frames_left = min(MAX_SAMPLES, holder.size)
@@ -57,6 +57,19 @@ def hidden_frames(holder: Holder, budget: ExpansionBudget) -> Members:
                 # One frame is often lost to rounding, and then looks like the one before it.
                 role = Role.LAYER if run.frames > 1 else Role.REPEAT
                 yield Member(name, cast(BinaryIO, excerpt), role=role)
+
+
+def _movie_of(holder: Holder, budget: ExpansionBudget) -> tuple[Read, Box | None]:
+    movie = child(holder.read, Box(b"", 0, 0, holder.size), b"moov")
+    if not (packed := body_of(holder.read, child(holder.read, movie, b"cmov", b"cmvd"))):
+        return holder.read, movie
+    data = zlib.decompressobj().decompress(packed[4:], bmff.MOST_TABLE_BYTES)
+    budget.spend(len(data))
+
+    def read(start: int, size: int) -> bytes:
+        return data[start : start + size]
+
+    return read, child(read, Box(b"", 0, 0, len(data)), b"moov")
 
 
 class _Track:
