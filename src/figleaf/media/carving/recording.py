@@ -28,7 +28,8 @@ class Payload:
     def add(self, start: int, end: int) -> None:
         self._latest = start
         if self.ranges and self.ranges[-1][0] <= start < self.ranges[-1][1] + LEAST_GAP:
-            start = self.ranges.pop()[0]
+            start, last = self.ranges.pop()
+            end = max(end, last)
         if start < self._limit and len(self.ranges) < _MOST_RANGES:
             self.ranges.append((start, min(end, self._limit)))
 
