@@ -27,6 +27,9 @@ _PDF_MARK = re.compile(rb"%PDF-\d|endstream\s+endobj|startxref\s+\d+\s+%%EOF\r?\
 _PDF_OBJECT = re.compile(rb"[\r\n]\s*\d+ +\d+ +obj\b")
 _PDF_GOES_ON = re.compile(rb"[\s\0]*+(?:%(?!PDF-)[^\r\n]*+\s*+)*+(?:\d+\s+\d+\s+obj|xref)")
 _MARK_BYTES = 64
+_ZSTD = b"\x28\xb5\x2f\xfd"
+_ZSTD_FLAGS = bytes(it for it in range(256) if not it & 0x1B)  # no dictionary, nothing reserved
+_ZSTD_BLOCK_BYTES, _LEAST_ZSTD_BYTES = 128 << 10, 32
 _OLE_FREE = 0xFFFFFFFF
 
 
@@ -82,6 +85,41 @@ def _stream(
     return Layout(suffix, end) if total and end > start else None
 
 
+def _zstd(read: Read, start: int, most: int) -> Layout | None:
+    """Frames that follow each other are one file. Their blocks give their sizes."""
+    end = start
+    while (frame := _zstd_frame(read, end, most)) is not None:
+        if frame.is_cut:
+            return frame
+        end = frame.end
+    return Layout("zst", end) if end - start >= _LEAST_ZSTD_BYTES else None
+
+
+def _zstd_frame(read: Read, start: int, most: int) -> Layout | None:
+    head = read(start, 18)
+    if len(head) < 9 or not head.startswith(_ZSTD) or head[4] not in _ZSTD_FLAGS:
+        return None
+    is_single, has_checksum = head[4] >> 5 & 1, head[4] >> 2 & 1
+    position = start + 6 - is_single + (is_single, 2, 4, 8)[head[4] >> 6]
+    if is_single:
+        window = _little(head[5 : position - start]) + 256 * (head[4] >> 6 == 1)
+    elif (window := (8 + (head[5] & 7)) << 7 + (head[5] >> 3)) > 2 * _MOST_DICTIONARY_BYTES:
+        return None
+    first, count = position, 0
+    while len(head := read(position, 8)) >= 3:
+        is_last, kind, size = head[0] & 1, head[0] >> 1 & 3, _little(head[:3]) >> 3
+        if kind == 3 or size > min(window, _ZSTD_BLOCK_BYTES) or not (size or is_last):
+            break
+        # A first block has no earlier table of literals to repeat.
+        if not count and (kind == 2 and head[3:4] and head[3] & 3 == 3):
+            break
+        position, count = position + 3 + (1 if kind == 1 else size), count + 1
+        if is_last and position + 4 * has_checksum <= most:
+            is_sized = not is_single or count > 1 or kind == 2 or size == window
+            return Layout("zst", position + 4 * has_checksum) if is_sized else None
+    return Layout("zst", position, [(first, position)], True) if count > 2 else None
+
+
 def _zip(spend: Spend, read: Read, start: int, most: int) -> Layout | None:
     position, last = start, None
     while (entry := _zip_entry(spend, read, position)) is not None:
@@ -96,11 +134,14 @@ def _zip(spend: Spend, read: Read, start: int, most: int) -> Layout | None:
     if (head := read(position, 12)).startswith(b"PK\6\6"):
         position += 12 + _little(head[4:]) + 20
     if len(head := read(position, 22)) == 22 and head.startswith(b"PK\5\6"):
-        return Layout("zip", min(most, position + 22 + _little(head[20:])))
+        # Where this record was cut, the next file's bytes pass for the length of a comment.
+        comment = read(position + 22, _little(head[20:]))
+        if b"\0" not in comment.rstrip(b"\0"):
+            return Layout("zip", position + 22 + len(comment))
     # Headers whose members a reader has covered have nothing more to give.
     if min(entries_end, most) - start < _LEAST_CUT_BYTES or (last[0] >= most and last[2] == start):
         return None
-    return Layout("zip", entries_end, [last[:2]], True)
+    return Layout("zip", entries_end, [(last[2] + 4, last[1])], True)
 
 
 def _zip_entry(spend: Spend, read: Read, start: int) -> tuple[int, int, int] | None:
@@ -120,21 +161,31 @@ def _zip_entry(spend: Spend, read: Read, start: int) -> tuple[int, int, int] | N
         size = _little(extra[12:20])
     if not flags & 8:
         return data, data + size, start
-    position = data  # its sizes follow it
+    position = data  # its sizes follow it, most often at the very next mark
+    place, mark = next(_marks(read, data, _ZIP_MARK), (data, b""))
+    if end := _after_descriptor(read, data, place, mark):
+        return data, end, start
     if method == zlib.DEFLATED and not flags & 1:
         position, given, is_whole = _expand(read, data, zlib.decompressobj(-15), spend)
         if not is_whole:
             return (data, position, start) if given else None
     for place, mark in _marks(read, position, _ZIP_MARK):
-        if mark == b"PK\7\x08":
-            if _little(read(place + 8, 4)) == (place - data) & 0xFFFFFFFF:
-                is_short = read(place + 16, 2) == b"PK" or read(place + 24, 2) != b"PK"
-                return data, place + (16 if is_short else 24), start
-        elif place - data >= 12 and _little(read(place - 8, 4)) == place - 12 - data:
-            return data, place, start
+        if end := _after_descriptor(read, data, place, mark):
+            return data, end, start
         if position > data:
             break
     return (data, position, start) if position > data else None
+
+
+def _after_descriptor(read: Read, data: int, place: int, mark: bytes) -> int | None:
+    """Where an entry ends, if its sizes stand at this mark or just before it."""
+    if mark != b"PK\7\x08":
+        is_after = place - data >= 12 and _little(read(place - 8, 4)) == place - 12 - data
+        return place if is_after else None
+    if _little(read(place + 8, 4)) != (place - data) & 0xFFFFFFFF:
+        return None
+    is_short = read(place + 16, 2) == b"PK" or read(place + 24, 2) != b"PK"
+    return place + (16 if is_short else 24)
 
 
 def _7z(read: Read, start: int, most: int) -> Layout | None:
@@ -296,4 +347,5 @@ def signatures(spend: Spend) -> tuple[Signature, ...]:
         ),
         Signature(b"1AY&SY", 4, stream("bz2", bz2.BZ2Decompressor), [(0, b"B"), (1, b"Z")]),
         Signature(b"\xfd7zXZ\0", 0, stream("xz", xz)),
+        Signature(_ZSTD, 0, _zstd, [(4, _ZSTD_FLAGS)]),
     )

@@ -8,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from figleaf.media.carving.layout import Layout, Read, Signature
+from figleaf.media.carving.recording import Payload, resume
 from figleaf.media.carving.tiff import directory_at
 from figleaf.media.image.reader import identify
 
-_FRAMES = b"\xc0\xc1\xc2\xc9\xca"  # not the lossless ones, which hold a camera's sensor data
-_END, _SCAN, _QUANTIZATION, _APP2 = 0xD9, 0xDA, 0xDB, 0xE2
-_TABLES_AND_NOTES = bytes([0xC4, 0xCC, 0xDB, 0xDC, 0xDD, *range(0xE0, 0xF0), 0xFE])
+FRAMES = b"\xc0\xc1\xc2\xc9\xca"  # not the lossless ones, which hold a camera's sensor data
+QUANTIZATION, _END, _SCAN, _APP2 = 0xDB, 0xD9, 0xDA, 0xE2
+TABLES_AND_NOTES = bytes([0xC4, 0xCC, 0xDB, 0xDC, 0xDD, *range(0xE0, 0xF0), 0xFE])
 _MARKER = re.compile(rb"\xff[^\0\xff]")
 _MOST_STRAY_BYTES = 256  # between segments, where decoders pass over them
 _MOST_SEGMENTS = 4096
@@ -23,7 +24,8 @@ _FIRST_BLOCK_BYTES, _BLOCK_BYTES = 1 << 14, 1 << 18
 _MP_ENTRIES = 0xB002
 _MOST_HEADER_BYTES = 16 << 20
 _MULTIPART = re.compile(rb"\s*--[ -~]*\r?\n(?:[ -~]+\r?\n)*?content-type: *image/jpeg", re.I)
-_MOST_BYTES_BETWEEN_FRAMES = 4096
+_PART_HEADER_BYTES = 512
+_START = re.compile(rb"\xff\xd8\xff")
 
 
 class _Picture(NamedTuple):
@@ -67,7 +69,7 @@ def _picture(read: Read, start: int, most: int) -> _Picture | None:
             return _Picture(size, scan, position + 2, False, index)
         if length < 2 or len(head) < 10:
             break
-        if marker in _FRAMES and not size:
+        if marker in FRAMES and not size:
             if head[4] not in (8, 12) or length != 8 + 3 * head[9] or head[7:9] == b"\0\0":
                 break
             size = head[5:9]
@@ -77,13 +79,26 @@ def _picture(read: Read, start: int, most: int) -> _Picture | None:
             scan = scan or position
             position = end = _next_marker(read, position + 2 + length, most)
             continue
-        elif marker not in _TABLES_AND_NOTES:
+        elif marker not in TABLES_AND_NOTES:
             break
-        has_tables |= marker == _QUANTIZATION
+        has_tables |= marker == QUANTIZATION
         if marker == _APP2 and head[4:8] == b"MPF\0":
             index = position + 8
         position += 2 + length
     return _Picture(size, scan, end, True, index) if end - scan >= _LEAST_CUT_BYTES else None
+
+
+def end_of_scans(read: Read, position: int, most: int) -> int | None:
+    """Past the marker that ends the picture, if only scans and tables lead to one."""
+    for _ in range(_MOST_SEGMENTS):
+        head = read(position, 4)
+        if not _MARKER.match(head) or head[1] not in (_END, _SCAN, *TABLES_AND_NOTES):
+            break
+        if head[1] == _END:
+            return position + 2
+        position += 2 + int.from_bytes(head[2:])
+        position = _next_marker(read, position, most) if head[1] == _SCAN else position
+    return None
 
 
 def _next_marker(read: Read, position: int, most: int) -> int:
@@ -121,20 +136,24 @@ def _has_pages(read: Read, start: int, scan: int) -> bool:
 
 def is_motion_jpeg(head: bytes, suffix: str) -> bool:
     is_named = suffix in ("mjpeg", "mjpg") and head.startswith(b"\xff\xd8\xff")
-    return is_named or bool(_MULTIPART.match(head[:1024]))
+    # The parts of a form that was sent are files, each with a disposition.
+    return is_named or bool(_MULTIPART.match(head[:1024]) and b"isposition:" not in head[:1024])
 
 
 def measure_motion_jpeg(read: Read, most: int) -> Layout:
-    """As far as frames of one size follow each other."""
-    end, size = 0, None
-    while (gap := read(end, _MOST_BYTES_BETWEEN_FRAMES).find(b"\xff\xd8\xff")) >= 0:
-        frame = _picture(read, end + gap, most)
-        if frame is None or frame.size != (size := size or frame.size):
-            break
-        end = frame.end
-    return Layout("mjpeg", end, [(0, end)])
+    """Its frames. A picture of another size than those beside it is a file of its own."""
+    payload, position = Payload(most), 0
+    last_start, last_end, last_size = 0, 0, None
+    while (start := resume(read, position, most, _START)) is not None:
+        if (frame := _picture(read, start, most)) is None:
+            position = start + 1
+            continue
+        if frame.size == (last_size or frame.size):
+            payload.add(last_start, start if start - last_end <= _PART_HEADER_BYTES else last_end)
+            payload.add(start, frame.end)
+        last_start, last_end, last_size = start, frame.end, frame.size
+        position = frame.end
+    return payload.layout("mjpeg", position)
 
 
-SIGNATURES = (
-    Signature(b"\xff\xd8\xff", 0, _measure, [(3, _FRAMES + _TABLES_AND_NOTES + b"\xff")]),
-)
+SIGNATURES = (Signature(b"\xff\xd8\xff", 0, _measure, [(3, FRAMES + TABLES_AND_NOTES + b"\xff")]),)

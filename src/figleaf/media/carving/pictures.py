@@ -143,7 +143,11 @@ def _ico(read: Read, start: int, most: int) -> Layout | None:
         if offset < 6 + len(table) or size < 40 or start + offset + size > most:
             return None
         head = read(start + offset, 20)
-        if not head.startswith(_PNG) and not (head.startswith(b"(\0\0\0") and _bitmap(head)):
+        if head.startswith(_PNG):
+            png = _png(read, start + offset, most)
+            if png is None or png.is_cut or png.end > start + offset + size:
+                return None
+        elif not (head.startswith(b"(\0\0\0") and _bitmap(head)):
             return None
         payload.append((start + offset, start + offset + size))
     payload.sort()
@@ -257,6 +261,7 @@ def _zeros(*places: int) -> list[tuple[int, bytes]]:
 
 
 _SMALL = bytes(range(1, 65))
+BARE_JPEG_2000 = Signature(_CODESTREAM, 0, _codestream)
 SIGNATURES = (
     Signature(_PNG, 0, _png),
     Signature(b"GIF8", 0, _gif, [(4, b"79"), (5, b"a")]),
@@ -269,7 +274,7 @@ SIGNATURES = (
         [(4, _SMALL), (18, bytes(range(6, 256, 16))), *_zeros(5, 17, 20, 21), (19, b"\0\1\2\3\4")],
     ),
     Signature(b"WEBPVP8", 8, _webp),
-    Signature(_CODESTREAM, 0, _codestream),
+    BARE_JPEG_2000,
     Signature(b"\0\0\0\x0cjP  \r\n\x87\n", 0, _boxes),
     Signature(b"\0\0\0\x0cJXL \r\n\x87\n", 0, _boxes),
     Signature(b"8BPS\0", 0, _psd, [(5, b"\1\2")]),

@@ -5,13 +5,15 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
+from io import BytesIO
 from itertools import chain, islice
 from typing import NamedTuple
 from weakref import WeakSet
 
 from figleaf.media.archives.holder import ByteRanges, Holder
 from figleaf.media.archives.members import ExpansionBudget, Member, Members, Role
-from figleaf.media.carving import archives, jpeg, pictures, tiff, videos
+from figleaf.media.archives.window import joined
+from figleaf.media.carving import archives, headless_jpeg, jpeg, pictures, tiff, videos
 from figleaf.media.carving.layout import Layout, Signature
 from figleaf.media.carving.matching import Matcher
 from figleaf.media.errors import Unreadable
@@ -24,10 +26,20 @@ _QUICK_SEARCH_BYTES = 1 << 20
 _BLOCK_BYTES = 1 << 17
 _REPORT_BYTES = 4 << 20
 _LEAST_FILE_BYTES = 24
-_MEDIA = (*jpeg.SIGNATURES, *tiff.SIGNATURES, *pictures.SIGNATURES, *videos.SIGNATURES)
+_MEDIA = (
+    *jpeg.SIGNATURES,
+    headless_jpeg.SIGNATURE,
+    *tiff.SIGNATURES,
+    *pictures.SIGNATURES,
+    *videos.SIGNATURES,
+)
+_WITHOUT_FRAMES = ("jpg", "png", "gif", "bmp", "webp", "jp2")
+_WITHOUT_END_MARK = ("bmp", "cab", "ico", "jp2", "jxl", "ole", "psd", "tif", "webp", "zst")
+_PARTS_OF_PICTURES = (headless_jpeg.SIGNATURE, pictures.BARE_JPEG_2000)
 _PICTURE_CODECS = re.compile(rb"MJPG|mjpg|MPNG|AVRn|V_MJPEG|jpeg\0{6}|mjp[ab2]\0{6}|png \0{6}")
-_FIRST_FRAME_BYTES = 64
+_FIRST_FRAME_BYTES, _OPENING_BYTES = 64, 12
 _CUT = "it is cut short, or the rest of it is stored elsewhere"
+_HEADLESS = "its first bytes are lost"
 
 Ranges = Sequence[tuple[int, int]]
 
@@ -49,12 +61,21 @@ def may_hold_more(holder: Holder) -> bool:
 
 def carved_members(holder: Holder, budget: ExpansionBudget) -> Members:
     """Raises `Unreadable` where there are too many false signatures to go on."""
-    for start, layout, _ in _Search(holder, budget).finds():
+    search = _Search(holder, budget)
+    for start, layout, signature in search.finds():
         budget.spend()
-        if budget.wants(name := f"offset-{start}.{layout.suffix}"):
-            budget.spend(size := layout.end - start)
-            content, damage = holder.shared.window(start, size), _CUT if layout.is_cut else None
-            yield Member(name, content, damage=damage, role=Role.EMBEDDED, offset=start)
+        if not budget.wants(name := f"offset-{start}.{layout.suffix}"):
+            continue
+        budget.spend(size := layout.end - start)
+        content, damage = holder.shared.window(start, size), _CUT if layout.is_cut else None
+        member = Member(name, content, damage=damage, role=Role.EMBEDDED, offset=start)
+        if signature is headless_jpeg.SIGNATURE:
+            if header := headless_jpeg.rebuilt_header(search.read, start, layout.end):
+                member.content = joined([BytesIO(header), content])
+                member.damage = f"{_HEADLESS}, so its header was rebuilt"
+            else:
+                member.content = Unreadable(f"{_HEADLESS}, and cannot be rebuilt", "image")
+        yield member
 
 
 @cache
@@ -98,10 +119,11 @@ def _cover_own_payload(holder: Holder, read: _Reader) -> None:
     else:
         signatures = (_MEDIA[it] for it in _matcher().at_start(holder.head) if it < len(_MEDIA))
         layout = next(filter(None, (read.measure(it, 0, holder.size) for it in signatures)), None)
-    # What a cut file declares to be its own may be another's.
-    if layout and not (layout.is_cut and _can_hide_files(read, 0, layout)):
+    if layout:
+        # What a cut file declares to be its own may be another's.
+        is_doubtful = layout.is_cut and _can_hide_files(read, 0, layout)
         for start, end in layout.payload:
-            holder.covered.add(start, end)
+            holder.covered.add(start, min(end, start + _OPENING_BYTES) if is_doubtful else end)
     holder.covered.add(0, 1)  # it is no member of itself
     _measured.add(holder.covered)
 
@@ -110,6 +132,8 @@ def _can_hide_files(read: _Reader, start: int, layout: Layout) -> bool:
     """Whether a file in its payload would be another, and not one of its packets or frames."""
     if not layout.payload or (first := layout.payload[0][0]) <= start:
         return False
+    if layout.suffix in _WITHOUT_FRAMES:
+        return True
     opening = read(first, _FIRST_FRAME_BYTES)
     if any(it in opening for it in (b"\xff\xd8\xff", b"\x89PNG", b"\xff\x4f\xff\x51")):
         return False
@@ -148,54 +172,65 @@ def _candidates(
 class _Find(NamedTuple):
     start: int
     layout: Layout
-    is_media: bool
+    signature: Signature
 
 
 class _Search:
     def __init__(self, holder: Holder, budget: ExpansionBudget) -> None:
         self._holder, self._report = holder, budget.report
-        self._read = _Reader(holder, FREE_READ_BYTES + MAX_READS * holder.size, budget.report)
+        self.read = _Reader(holder, FREE_READ_BYTES + MAX_READS * holder.size, budget.report)
         self._signatures = (*_MEDIA, *archives.signatures(budget.spend))
-        _cover_own_payload(holder, self._read)
+        _cover_own_payload(holder, self.read)
         self._gaps = _gaps(holder)
-        self._position = self._false_candidates = 0
+        self._position = self._last_end = self._false_candidates = 0
 
     def finds(self) -> Iterator[_Find]:
-        """A find is searched itself as a member, so only its payload is searched here."""
+        """A find is searched itself as a member, so this seeks only what that would miss."""
         for find in self._finds_in(self._gaps):
             self._position = find.start + 1
             others = self._whole_files_in(find)
             first = list(islice(others, 1))
-            if first and find.layout.is_cut and find.is_media:
+            if first and find.layout.is_cut and find.signature in _MEDIA:
                 # It ends where the other begins, which the search is about to meet.
-                self._position = first[0].start
+                self._position = self._last_end = first[0].start
                 yield find._replace(layout=find.layout._replace(end=self._position))
                 continue
             yield from chain([find], first, others)
-            self._position = max(self._position, find.layout.end)
+            self._position = max(self._last_end, find.layout.end)
 
     def _whole_files_in(self, find: _Find) -> Iterator[_Find]:
-        """Those that took the place of its fragments."""
+        """Those that took the place of its fragments, and those that run on past its end."""
         start, layout, _ = find
-        if not _can_hide_files(self._read, start, layout):
-            return
+        # A shorter range only marks a picture that is its own.
+        payload = [it for it in layout.payload if it[1] - it[0] >= _LEAST_FILE_BYTES]
+        payload = payload if _can_hide_files(self.read, start, layout) else []
+        is_end_sure = not layout.is_cut and layout.suffix not in _WITHOUT_END_MARK
+        ending = max(start, layout.end - _LEAST_FILE_BYTES), layout.end  # it may be cut there
         ranges = (
             each
-            for first, last in layout.payload
+            for first, last in ([*payload, ending] if is_end_sure else [(start, layout.end)])
             for each in _overlap(self._gaps, first, min(last, layout.end))
         )
-        for other in self._finds_in(ranges):
-            payload = other.layout.payload
-            is_packets = bool(payload) and payload[0][0] <= other.start
-            if is_packets or not other.layout.is_cut:
-                self._position = other.layout.end
-            if not is_packets and not other.layout.is_cut:
-                yield other
+        for other in self._finds_in(ranges, but=_PARTS_OF_PICTURES):
+            _, end, own, is_cut = other.layout
+            if own and own[0][0] <= other.start:  # packets, as its own may be
+                self._position = end
+            elif is_cut:  # or each of an archive's entries would be measured to its end
+                self._position = own[0][0] if own else end
+            else:
+                self._position = end
+                if end > layout.end or any(_overlap(payload, other.start, other.start + 1)):
+                    self._last_end = end
+                    yield other
 
-    def _finds_in(self, ranges: Iterable[tuple[int, int]]) -> Iterator[_Find]:
+    def _finds_in(
+        self, ranges: Iterable[tuple[int, int]], but: Sequence[Signature] = ()
+    ) -> Iterator[_Find]:
         for start, index in _candidates(self._holder, ranges, self._report, lambda: self._position):
+            if self._signatures[index] in but:
+                continue
             if layout := self._measure(start, index):
-                yield _Find(start, layout, index < len(_MEDIA))
+                yield _Find(start, layout, self._signatures[index])
                 continue
             self._false_candidates += 1
             limit = FREE_FALSE_CANDIDATES + start // BYTES_A_FALSE_CANDIDATE
@@ -209,7 +244,7 @@ class _Search:
         signature = self._signatures[index]
         _, end = self._gaps[bisect_right(self._gaps, start, key=lambda it: it[1])]
         if index < len(_MEDIA):
-            layout = self._read.measure(signature, start, self._holder.size)
+            layout = self.read.measure(signature, start, self._holder.size)
             if layout is None or layout.end <= end or not layout.is_cut:
                 return layout
-        return self._read.measure(signature, start, end)
+        return self.read.measure(signature, start, end)
