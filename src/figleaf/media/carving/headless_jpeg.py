@@ -125,7 +125,7 @@ def _brightness_of_units(tables: bytes, scan: bytes, across: int, down: int) -> 
     with suppress(OSError, SyntaxError, ValueError), Image.open(data, formats=["JPEG"]) as image:
         image.draft("L", (_TRIAL_WIDTH // 8, down * rows))  # a pixel a block
         blocks = np.asarray(image, np.float32).reshape(rows, down, -1, across) - 128
-        return np.trim_zeros(blocks.mean(axis=(1, 3)).ravel(), "b")
+        return np.asarray(np.trim_zeros(blocks.mean(axis=(1, 3)).ravel(), "b"))
     return np.zeros(0)
 
 

@@ -33,7 +33,7 @@ class _Picture(NamedTuple):
     scan: int
     end: int
     is_cut: bool
-    index: int | None
+    mpf: int | None
     """Where its list of further pictures (MPF) begins."""
 
 
@@ -41,7 +41,7 @@ def _measure(read: Read, start: int, most: int) -> Layout | None:
     if (first := _picture(read, start, most)) is None:
         return None
     payload, end = [(first.scan, first.end)], first.end
-    others = [] if first.index is None else _further_starts(read, first.index)
+    others = [] if first.mpf is None else _further_starts(read, first.mpf)
     are_pages = bool(others) and _has_pages(read, start, first.scan)
     for other in others:
         if other >= end and (picture := _picture(read, other, most)):
