@@ -57,12 +57,13 @@ class Still(Picture):
     def _take(self, image: Image.Image) -> None:
         self._decoded_scale = max(image.size) / max(self.width, self.height)
         rgb = _working_copy(image)
-        self._rgb = rgb if self._turn is None else rgb.transpose(self._turn)
+        self.decoded = rgb if self._turn is None else rgb.transpose(self._turn)
+        """Upright RGB, as large as it has been needed so far."""
 
     def render(self, area: Area, scale: float) -> Pixels:
         if self._decode_again is not None and self._decoded_scale < min(scale, 1) * 0.99:
             self._take(self._decode_again(scale))
-        rgb = self._rgb
+        rgb = self.decoded
         x0, y0, x1, y1 = area.scaled(rgb.width / self.width, rgb.height / self.height)
         box = (x0, y0, min(x1, rgb.width), min(y1, rgb.height))
         small = rgb.resize(area.size_at(scale), Image.Resampling.BILINEAR, box, reducing_gap=2)
