@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable
 from io import BytesIO
 
+import cv2
 import numpy as np
 import simplejpeg
 from PIL import Image, ImageFile
@@ -32,6 +33,10 @@ _TURNS = {
     8: Image.Transpose.ROTATE_90,
 }
 
+_INSPECTED_SIDE = 1024
+_FAINT_ALPHA = 64  # below a quarter, too little shows through for the detector
+_LEAST_CONTRAST, _LEAST_HIDDEN_PIXELS = 2, 100
+
 _FIRST_SIDE = 320  # most pictures are never looked at more closely
 _HARMLESS_PADDING = 128  # bytes that some cameras leave before the end marker
 _DAMAGE = re.compile(r"premature end of data|bad (Huffman|arithmetic) code|instead of RST")
@@ -39,24 +44,29 @@ _LEFT_OVER = re.compile(r"(\d+) extraneous bytes before marker 0xd[0-79]")
 
 
 class Still(Picture):
+    is_whole_file = False
+    """Whether its file is known to have no other page, and nothing under its transparency."""
+
     def __init__(
         self,
         image: Image.Image,
         full_size: tuple[int, int] | None = None,
         decode_again: Callable[[float], Image.Image] | None = None,
+        is_opaque: bool = False,
     ) -> None:
-        """A reduced `image` comes with its full size and a way to decode it at a larger scale."""
+        """A reduced `image` comes with its full size and a way to decode it at a larger scale.
+        `is_opaque` disregards its transparency."""
         orientation = orientation_of(image)
         width, height = full_size or image.size
         self.width, self.height = (height, width) if orientation >= 5 else (width, height)
         self._turn = _TURNS.get(orientation)
-        self._decode_again = decode_again
+        self._decode_again, self._is_opaque = decode_again, is_opaque
         self.transfer = (image.info.get("nclx_profile") or {}).get("transfer_characteristics")
         self._take(image)
 
     def _take(self, image: Image.Image) -> None:
         self._decoded_scale = max(image.size) / max(self.width, self.height)
-        rgb = _working_copy(image)
+        rgb = _working_copy(image, self._is_opaque)
         self.decoded = rgb if self._turn is None else rgb.transpose(self._turn)
         """Upright RGB, as large as it has been needed so far."""
 
@@ -85,17 +95,17 @@ def orientation_of(image: Image.Image) -> int:
     return orientation if orientation in _TURNS else 1
 
 
-def _working_copy(image: Image.Image) -> Image.Image:
+def _working_copy(image: Image.Image, is_opaque: bool) -> Image.Image:
     """8-bit RGB. A huge picture is shrunk band by band, so that it is never held twice."""
     levels = _levels(image)
     factor = math.ceil(math.sqrt(image.width * image.height / WORKING_PIXELS))
     if factor <= 1:
-        return _to_rgb(image, levels)
+        return _to_rgb(image, levels, is_opaque)
     copy = Image.new("RGB", (math.ceil(image.width / factor), math.ceil(image.height / factor)))
     rows = factor * max(1, _BAND_PIXELS // image.width // factor)
     for top in range(0, image.height, rows):
         band = image.crop((0, top, image.width, min(top + rows, image.height)))
-        copy.paste(_to_rgb(band, levels).reduce(factor), (0, top // factor))
+        copy.paste(_to_rgb(band, levels, is_opaque).reduce(factor), (0, top // factor))
     return copy
 
 
@@ -111,7 +121,7 @@ def _levels(image: Image.Image) -> tuple[float, float] | None:
     return black, 2.0 ** math.ceil(math.log2(peak)) if peak > 1 else 1.0
 
 
-def _to_rgb(image: Image.Image, levels: tuple[float, float] | None) -> Image.Image:
+def _to_rgb(image: Image.Image, levels: tuple[float, float] | None, is_opaque: bool) -> Image.Image:
     if levels is not None:
         black, white = levels
         values = np.nan_to_num(np.asarray(image, np.float32)).clip(black, white)
@@ -119,9 +129,30 @@ def _to_rgb(image: Image.Image, levels: tuple[float, float] | None) -> Image.Ima
     if not image.has_transparency_data:
         return image.convert("RGB")
     layer = image.convert("RGBA")
+    if is_opaque:
+        return layer.convert("RGB")
     backdrop = Image.new("RGB", image.size, BACKDROP)
     backdrop.paste(layer, mask=layer)
     return backdrop
+
+
+def hides_colours(image: Image.Image) -> bool:
+    """Whether there is detail where it is transparent, and not just a fill or smeared edges."""
+    if not image.has_transparency_data:
+        return False
+    if (step := max(image.size) / _INSPECTED_SIDE) > 1:
+        size = (math.ceil(image.width / step), math.ceil(image.height / step))
+        image = image.resize(size, Image.Resampling.NEAREST)
+    pixels = np.asarray(image if image.mode == "RGBA" else image.convert("RGBA"))
+    is_faint = pixels[..., 3] < _FAINT_ALPHA
+    if np.count_nonzero(is_faint) < _LEAST_HIDDEN_PIXELS:
+        return False
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGBA2GRAY).astype(np.int16)
+    here, others = np.s_[:-2, :-2], (np.s_[2:, :-2], np.s_[:-2, 2:])
+    has_detail = is_faint[here].copy()
+    for other in others:
+        has_detail &= is_faint[other] & (np.abs(grey[here] - grey[other]) >= _LEAST_CONTRAST)
+    return bool(np.count_nonzero(has_detail) >= _LEAST_HIDDEN_PIXELS)
 
 
 def decode_jpeg(

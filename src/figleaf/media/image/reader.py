@@ -14,14 +14,17 @@ from figleaf.media import limits
 from figleaf.media.contents import Contents, Progress, ReadErrors
 from figleaf.media.errors import Unreadable, describe
 from figleaf.media.image.animation import Animation, refuse_animation
-from figleaf.media.image.decode import Still, decode_jpeg, orientation_of
+from figleaf.media.image.cgbi import CgbiImage, is_cgbi
+from figleaf.media.image.decode import Still, decode_jpeg, hides_colours, orientation_of
+from figleaf.media.image.jpeg_xl import JpegXlImage, is_jpeg_xl
+from figleaf.media.image.raw import RawImage, open_raw
 from figleaf.media.limits import refuse_over
 from figleaf.media.picture import Picture
 
 # A list, since Pillow also knows formats that it would hand to other programs.
 _COMMON = ("JPEG", "PNG", "GIF", "BMP", "PPM")
 _RARER = ("WEBP", "AVIF", "HEIF", "TIFF", "JPEG2000", "ICO", "PSD", "QOI", "DDS", "SGI")
-_ANIMATED = ("GIF", "PNG", "WEBP", "AVIF")
+ANIMATED = ("GIF", "PNG", "WEBP", "AVIF")
 _TRANSFER_TAGS = {
     "AVIF": re.compile(rb"colrnclx..\0(.)", re.DOTALL),
     "PNG": re.compile(rb"\0\0\0\x04cICP.(.)", re.DOTALL),
@@ -40,6 +43,8 @@ def open_image(file: BinaryIO, progress: Progress, also: tuple[str, ...] = ()) -
     """The file's contents, or None if it is no image. `also` adds formats without a signature."""
     try:
         image = identify(file, also)
+    except Unreadable:
+        raise
     except Image.DecompressionBombError:
         limit = limits.MAX_IMAGE_PIXELS
         raise Unreadable(f"too large: more than the limit of {limit:,} pixels", "image") from None
@@ -55,7 +60,7 @@ def open_image(file: BinaryIO, progress: Progress, also: tuple[str, ...] = ()) -
     # Pillow takes the end of the file for the end of a GIF, wherever it comes.
     if is_cut := image.format == "GIF" and not _ends_with_gif_trailer(file):
         errors.add("the file is cut short")
-    if image.format not in _ANIMATED or not _is_animated(image):
+    if image.format not in ANIMATED or not _is_animated(image):
         return Contents([], _pages(image, file, errors, progress), errors)
     count = _count(image)
     refuse_animation(count or 1, pixels)
@@ -65,6 +70,15 @@ def open_image(file: BinaryIO, progress: Progress, also: tuple[str, ...] = ()) -
 
 
 def identify(file: BinaryIO, also: tuple[str, ...]) -> ImageFile.ImageFile | None:
+    file.seek(0)
+    head = file.read(32)
+    file.seek(0)
+    if is_cgbi(head):
+        return CgbiImage(file)
+    if is_jpeg_xl(head):
+        return JpegXlImage(file)
+    if raw := open_raw(file, head):
+        return raw
     for formats in (_COMMON, _RARER + also):
         if formats is not _COMMON:
             with _registering:
@@ -112,6 +126,8 @@ def _count(image: Image.Image) -> int | None:
         return 1  # the rest are the layers of the first
     try:
         return int(getattr(image, "n_frames", 1))
+    except Unreadable:
+        raise
     except Exception:
         return None
 
@@ -136,6 +152,7 @@ def _pages(
             refuse_over(limits.MAX_IMAGE_PIXELS, pixels, "pixels", "image")
             refuse_over(limits.MAX_TOTAL_PIXELS, total_pixels, "pixels in all", "image")
             still = _decode(image, file, errors)
+            still.is_whole_file = count == 1 and not hides_colours(image)
         except Exception as error:
             errors.add(f"{which} cannot be read: {describe(error)}")
             if count is None or total_pixels > limits.MAX_TOTAL_PIXELS:
@@ -145,6 +162,8 @@ def _pages(
 
 
 def _decode(image: ImageFile.ImageFile, file: BinaryIO, errors: ReadErrors) -> Still:
+    if isinstance(image, RawImage):
+        return image.still()
     if image.format not in ("JPEG", "MPO"):
         return Still(load_leniently(image, errors))
     start = getattr(image, "offset", 0)  # each of an MPO's pictures is a JPEG of its own

@@ -1,0 +1,209 @@
+"""The parts of an image file that a viewer does not show, as members."""
+
+import struct
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from io import BytesIO
+from itertools import islice
+from typing import Any, BinaryIO
+
+from PIL import Image
+
+from figleaf.media import limits
+from figleaf.media.archives.holder import Holder
+from figleaf.media.archives.members import ExpansionBudget, Member, Members, Role, TooLarge
+from figleaf.media.archives.window import joined
+from figleaf.media.contents import ReadErrors
+from figleaf.media.errors import Unreadable, describe
+from figleaf.media.image import heif, tiff
+from figleaf.media.image.decode import Still, hides_colours
+from figleaf.media.image.raw import open_raw
+from figleaf.media.image.reader import ANIMATED, identify, load_leniently
+
+_FRAME_GAP_MS = 500
+_LEAST_MASK_SIDE = 32
+_JPEG_COMPRESSIONS, _JPEG_XL_COMPRESSION = (6, 7, 34892), 52546
+_PLAIN_COMPRESSIONS = (1, 5, 8)
+_HEIF_ROLES = {"thumbnail": Role.EMBEDDED, "auxiliary": Role.REPEAT, "poster": Role.REPEAT}
+
+
+def _made(name: str, role: Role, make: Callable[[], BinaryIO]) -> Member:
+    """A part that cannot be read costs no other part."""
+    try:
+        return Member(name, make(), role=role)
+    except TooLarge:
+        raise
+    except Exception as error:  # each library has its own kinds
+        return Member(name, Unreadable(f"cannot be read: {describe(error)}", "image"), role=role)
+
+
+def _as_png(image: Image.Image) -> BinaryIO:
+    if image.mode not in ("1", "L", "LA", "RGB", "RGBA"):
+        image = image.convert("RGBA" if image.has_transparency_data else "RGB")
+    image.save(file := BytesIO(), "PNG", compress_level=0 if image.height < 2048 else 1)
+    return file
+
+
+def _read(holder: Holder, start: int, size: int) -> bytes:
+    return holder.read(start, min(size, holder.size - start)) if start < holder.size else b""
+
+
+def under_transparency(holder: Holder, budget: ExpansionBudget) -> Members:
+    """Each picture without its transparency, if that hides something."""
+    main = holder.picture
+    if isinstance(main, Still) and main.is_whole_file:
+        return
+    for index, image in _transparent_pictures(holder, budget):
+        name = f"under-transparency{f'-{index + 1}' if index else ''}.png"
+        if budget.wants(name) and hides_colours(image):
+            budget.spend()
+            yield _made(name, Role.LAYER, partial(_opaque, image))
+
+
+def _transparent_pictures(
+    holder: Holder, budget: ExpansionBudget
+) -> Iterator[tuple[int, Image.Image]]:
+    """Of an animation, a sample. The file's own verdict tells of any damage or limit."""
+    with suppress(Exception):
+        image = identify(holder.shared.window(0, holder.size), ("TGA",) * (holder.suffix == "tga"))
+        if image is None or not (image.has_transparency_data or image.format in ("TIFF", "HEIF")):
+            return
+        due, total_pixels = 0.0, 0
+        for index in range(min(_page_count(image), limits.MAX_ANIMATION_FRAMES)):
+            budget.report()
+            if index or image.format == "HEIF":
+                image.seek(index)
+            total_pixels += (pixels := image.width * image.height)
+            if pixels > limits.MAX_IMAGE_PIXELS or total_pixels > limits.MAX_TOTAL_PIXELS:
+                return
+            if image.has_transparency_data:
+                load_leniently(image, ReadErrors())
+                if image.format in ANIMATED:
+                    is_due, due = due <= 0, due if due > 0 else _FRAME_GAP_MS
+                    due -= float(image.info.get("duration") or 100)
+                if image.format not in ANIMATED or is_due:
+                    yield index, image
+
+
+def _page_count(image: Image.Image) -> int:
+    return 1 if image.format == "PSD" else getattr(image, "n_frames", 1)
+
+
+def _opaque(image: Image.Image) -> BinaryIO:
+    still = Still(image, is_opaque=True)
+    scale = still.decoded.width / still.width
+    return _as_png(Image.fromarray(still.render(still.whole, scale)))
+
+
+def icon_sizes(holder: Holder, budget: ExpansionBudget) -> Members:
+    """All but the largest, which is the file's own picture."""
+    from PIL.IcoImagePlugin import IcoFile
+
+    try:
+        entries = IcoFile(holder.shared.window(0, holder.size)).entry
+    except (IndexError, struct.error):  # the file's own verdict tells of it
+        return
+    seen = {it.offset for it in entries[:1]}
+    for it in entries:
+        head = _read(holder, it.offset, 4)
+        if it.offset in seen or head not in (b"\x89PNG", b"(\0\0\0"):
+            continue
+        seen.add(it.offset)
+        budget.spend(size := min(it.size, holder.size - it.offset))
+        name, content = f"size-{it.width}x{it.height}", holder.shared.window(it.offset, size)
+        if head != b"\x89PNG":
+            entry = (it.width % 256, it.height % 256, it.nb_color, 1, it.bpp, size, 22)
+            content = joined([BytesIO(struct.pack("<HHH3BxHHII", 0, 1, 1, *entry)), content])
+        yield Member(name + (".png" if head == b"\x89PNG" else ".ico"), content, role=Role.REPEAT)
+
+
+def tiff_subfiles(holder: Holder, budget: ExpansionBudget) -> Members:
+    """Those under a TIFF's pages, and a RAW file's previews."""
+    try:
+        is_raw = open_raw(holder.shared.window(0, holder.size), holder.head) is not None
+    except Unreadable:
+        is_raw = True
+    for number, it in enumerate(tiff.subfiles(partial(_read, holder)), 1):
+        is_plain = it.directory.value(tiff.Tag.COMPRESSION) in _PLAIN_COMPRESSIONS
+        is_preview = it.directory.value(tiff.Tag.BITS) in ((8, 16) if is_plain else (8,))
+        if not it.is_sensor_data and (is_preview if is_raw else not it.is_page):
+            role = Role.REPEAT if is_raw or it.is_reduced else Role.LAYER
+            yield from _subfile(holder, budget, it, f"directory-{number}", role, 0)
+
+
+def exif_thumbnail(holder: Holder, budget: ExpansionBudget) -> Members:
+    """One that is no JPEG, as older cameras write it. A search finds the others."""
+    base = holder.head.index(b"Exif\0\0") + 6
+    for it in list(islice(tiff.subfiles(partial(_read, holder), base), 2))[1:]:
+        yield from _subfile(holder, budget, it, "thumbnail", Role.EMBEDDED, base)
+
+
+def _subfile(
+    holder: Holder, budget: ExpansionBudget, it: tiff.Subfile, name: str, role: Role, base: int
+) -> Members:
+    pieces = it.pieces() if it.pixels else []
+    budget.spend(8 * len(pieces))
+    if not (stored := [(at, at + size) for at, size in pieces if size]):
+        return
+    start, end = min(stored)[0], max(last for _, last in stored)
+    compression = it.directory.value(tiff.Tag.COMPRESSION)
+    is_whole_file = len(pieces) == 1 and tiff.Tag.JPEG_TABLES not in it.directory.tags
+    if is_whole_file and compression in _JPEG_COMPRESSIONS:  # which a search finds
+        return
+    budget.spend()
+    budget.spend(size := max(0, min(end, holder.size - base) - start))
+    budget.spend_pixels(min(it.pixels, limits.MAX_IMAGE_PIXELS))
+    content = holder.shared.window(base + start, size)
+    if is_whole_file and compression == _JPEG_XL_COMPRESSION:
+        yield Member(f"{name}.jxl", content, role=role)
+    else:
+        moved = [(max(0, at - start), size) for at, size in pieces]
+        yield _made(f"{name}.tif", role, lambda: joined([BytesIO(it.header_for(moved)), content]))
+
+
+def heif_items(holder: Holder, budget: ExpansionBudget) -> Members:
+    try:
+        items = heif.Items(partial(_read, holder), holder.size)
+    except EOFError:
+        raise Unreadable("its list of pictures is damaged", "image") from None
+
+    def file_of(item: heif.Item) -> BinaryIO:
+        parts = items.parts_of(item)
+        for part in parts:
+            budget.spend(sum(len(box) for _, box in part.properties) + 64)
+            budget.spend(sum(size + 16 for _, size in part.extents))
+            budget.spend(sum(2 * len(it) for it in part.references.values()))
+        return BytesIO(items.file_of(parts))
+
+    for what, item in items.unshown():
+        budget.spend()
+        if budget.wants(name := f"{what}-{item.number}.{'avif' if items.is_avif else 'heic'}"):
+            yield _made(name, _HEIF_ROLES.get(what, Role.LAYER), partial(file_of, item))
+
+
+def psd_layers(holder: Holder, budget: ExpansionBudget) -> Members:
+    """Each layer's own pixels and its mask, whatever hides them."""
+    from psd_tools import PSDImage
+
+    limits.refuse_over(limits.MAX_COMPOUND_BYTES, holder.size, "bytes", "image")
+    try:
+        document = PSDImage.open(holder.shared.window(0, holder.size))
+        layers = [it for it in document.descendants() if it.has_pixels() or it.has_mask()]
+    except Exception as error:
+        raise Unreadable(f"its layers cannot be read: {describe(error)}", "image") from error
+    limits.refuse_over(limits.MAX_PAGES, len(layers), "layers", "image")
+
+    def file_of(part: Any) -> BinaryIO:
+        budget.spend_pixels(part.width * part.height)
+        return _as_png(part.topil())
+
+    role = Role.LAYER if len(layers) > 1 else Role.REPEAT
+    for number, layer in enumerate(layers, 1):
+        parts: dict[str, Any] = {f"layer-{number}.png": layer} if layer.has_pixels() else {}
+        if layer.mask and min(layer.mask.size) >= _LEAST_MASK_SIDE:
+            parts[f"mask-{number}.png"] = layer.mask
+        for name, part in parts.items():
+            budget.spend()
+            if budget.wants(name):
+                yield _made(name, role, partial(file_of, part))
