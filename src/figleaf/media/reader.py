@@ -19,6 +19,7 @@ from figleaf.media.contents import Contents, Progress, ReadErrors
 from figleaf.media.errors import MediaKind, NotMedia, UnknownContainer, Unreadable
 from figleaf.media.image.decode import still_from_array
 from figleaf.media.image.pil_images import PillowImage
+from figleaf.media.image.raw import has_raw_signature
 from figleaf.media.image.reader import open_image
 from figleaf.media.limits import MAX_IMAGE_PIXELS, refuse_over
 from figleaf.media.picture import Pixels
@@ -83,6 +84,8 @@ class SniffedFile:
 
     @cached_property
     def mime(self) -> str:
+        if has_raw_signature(self.head):  # a CR3 would pass for a video
+            return "image/x-raw"
         return filetype.guess_mime(self.head) or ""
 
     @property

@@ -11,7 +11,8 @@ _HEIF = re.compile(_HEIF_BRANDS, re.DOTALL)
 # Not GIF, whose one transparent colour can hide nothing.
 _MAY_HAVE_ALPHA = re.compile(
     rb"\x89PNG.{8}(?:CgBI|IHDR.{9}[\3\4\6])|RIFF....WEBPVP8[LX]|BM.{26}\x20|II[*+]\0|MM\0[*+]"
-    rb"|\0\0\1\0|8BPS|qoif|DDS |\x01\xda|\xff\n|\0\0\0\x0c(?:JXL |jP  )|\xffO\xffQ|" + _HEIF_BRANDS,
+    rb"|\0\0\x01\0|8BPS|qoif|DDS |\x01\xda|\xff\n|\0\0\0\x0c(?:JXL |jP  )|\xffO\xffQ|"
+    + _HEIF_BRANDS,
     re.DOTALL,
 )
 _NO_COMPRESSION = (b"\3\1\3\0\1\0\0\0\1\0", b"\1\3\0\3\0\0\0\1\0\1")  # as TIFF entries

@@ -92,7 +92,9 @@ class Items:
         properties: dict[bytes, int] = {}
         entries, links, uses = [], [], []
         for number, it in enumerate(parts, 1):
-            entries.append(_box(b"infe", struct.pack(">B2xBH2x4sx", 2, number > 1, number, it.kind)))
+            entries.append(
+                _box(b"infe", struct.pack(">B2xBH2x4sx", 2, number > 1, number, it.kind))
+            )
             if inputs := [numbers.get(each, 0) for each in it.references.get(b"dimg", ())]:
                 links.append(_box(b"dimg", _shorts(number, len(inputs), *inputs)))
             left_out = (b"auxC", b"clap") if number == 1 else ()

@@ -132,7 +132,10 @@ def _codestream_start(data: bytes) -> bytes:
         return data[:_HEADER_BYTES]
     position, found = 0, b""
     for _ in range(_MOST_BOXES):
-        size, kind = int.from_bytes(data[position : position + 4]), data[position + 4 : position + 8]
+        size, kind = (
+            int.from_bytes(data[position : position + 4]),
+            data[position + 4 : position + 8],
+        )
         body = position + (16 if size == 1 else 8)
         size = int.from_bytes(data[position + 8 : body]) if size == 1 else size or len(data)
         position += size

@@ -24,9 +24,13 @@ _THUMBNAIL_PIXELS = 1_000_000
 _HALVED_PIXELS = 4_000_000  # from here on, half its size is plenty for the detector
 
 
+def has_raw_signature(head: bytes) -> bool:
+    return bool(_SIGNATURES.match(head))
+
+
 def open_raw(file: BinaryIO, head: bytes) -> "RawImage | None":
     """None if it is no RAW file. Raises `Unreadable`."""
-    if _SIGNATURES.match(head):
+    if has_raw_signature(head):
         return RawImage(file)
     if not head.startswith(MAGICS):
         return None
