@@ -44,7 +44,7 @@ class Items:
         """Raises `EOFError` if a table is cut short, and `Unreadable` if it is too long."""
         self._read, self._size = read, size
         top = {it.kind: it for it in reversed(list(boxes(read, 0, size)))}
-        self._meta, self._is_sequence = top.get(b"meta"), b"moov" in top
+        self._meta, self._movie = top.get(b"meta"), top.get(b"moov")
         self._items = {it.number: it for it in self._listed()}
         self._primary = int.from_bytes(self._table(b"pitm")[4:8])
         self.is_avif = any(it.kind == b"av01" for it in self._items.values())
@@ -68,8 +68,9 @@ class Items:
             elif b"auxl" in it.references:
                 if not it.property(b"auxC")[4:].startswith(_ALPHA):
                     yield "auxiliary", it
-            elif is_primary and self.is_avif and self._is_sequence:
-                yield "poster", it
+            elif is_primary and self.is_avif and self._movie:
+                if not self._is_first_frame(it):
+                    yield "poster", it
             elif not is_primary and (it.is_hidden or self.is_avif):
                 yield "auxiliary" if it.number in sources[b"tmap"] else "item", it
             elif it.is_cropped():
@@ -124,6 +125,11 @@ class Items:
             position += len(content)
         locations = _box(b"iloc", _shorts(0, 0, 0x4400, len(parts)), *places)
         return head + _box(b"meta", bytes(4), *tables, locations) + _box(b"mdat", *contents)
+
+    def _is_first_frame(self, item: Item) -> bool:
+        chunks = child(self._read, self._movie, b"trak", b"mdia", b"minf", b"stbl", b"stco")
+        first = min(int.from_bytes(body_of(self._read, chunks, 12)[8:]), self._size)
+        return [start for start, _ in item.extents] == [first]
 
     def _table(self, *path: bytes) -> bytes:
         return body_of(self._read, child(self._read, self._meta, *path), _MOST_TABLE_BYTES)

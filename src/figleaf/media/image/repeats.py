@@ -21,10 +21,10 @@ _OUTLINE_SIDE = 16
 _LEAST_CORRELATION = 0.75
 _MOST_ENLARGEMENT = 1.15  # of the main picture as decoded, which is often an eighth of its size
 _FLAT_RANGE = 20
-# Thumbnails are compressed hard, so pixels may differ by this many levels, and in light by a
-# multiple of the main picture's detail there. A part that was blurred or painted over has none.
-_LUMA_NOISE, _CHROMA_NOISE, _DETAIL_NOISE = 3.75, 8, 1.2
-_PEAK = 2  # a lone pixel may differ by this many times more
+# Thumbnails are compressed hard, so they may differ by this many levels over any five pixels
+# square, and in light by as much again as the main picture has detail there. A part that was
+# blurred or painted over has none.
+_LUMA_NOISE, _CHROMA_NOISE, _LONE_PIXEL_NOISE = 5, 8, 28
 _MOST_DETAIL = 1.6  # as a multiple of the main picture's
 _AUXILIARY = re.compile(rb"hdr-gain-map|urn:iso:std:iso:ts:21496|HDRGainMap|AuxiliaryImageType")
 
@@ -172,9 +172,10 @@ def _adds_nothing(view: Pixels, known: Pixels) -> bool:
     own_detail, detail = (it - cv2.blur(it, (3, 3)) for it in (own, other))
     if np.abs(own_detail).mean() > _MOST_DETAIL * np.abs(detail).mean() + 0.2:
         return False
-    excess = np.abs(_unexplained(own, other, detail)) - _DETAIL_NOISE * np.abs(detail[2:-2, 2:-2])
-    worst = max(cv2.blur(excess, (3, 3)).max(), excess.max() / _PEAK)
-    return bool(worst <= _LUMA_NOISE) and _agree_in_colour(*pair)
+    excess = np.abs(_unexplained(own, other, detail)) - np.abs(detail[2:-2, 2:-2])
+    if cv2.blur(excess, (5, 5)).max() > _LUMA_NOISE or excess.max() > _LONE_PIXEL_NOISE:
+        return False
+    return _agree_in_colour(*pair)
 
 
 def _unexplained(own: Plane, other: Plane, detail: Plane) -> Plane:
