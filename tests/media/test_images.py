@@ -4,15 +4,11 @@ import math
 import numpy as np
 import pillow_heif
 import pytest
+from image_support import saved
 from PIL import Image, ImageOps
 from support import CUP, EXAMPLES, FACE, FACES, PORTRAIT, near, spans
 
 import figleaf
-
-
-def saved(image, format, **options):
-    image.save(buffer := io.BytesIO(), format, **options)
-    return buffer.getvalue()
 
 
 def box_of(result):

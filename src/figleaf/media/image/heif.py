@@ -56,7 +56,7 @@ class Items:
     def unshown(self) -> Iterator[tuple[str, Item]]:
         """The pictures that the image reader leaves out, and what each is."""
         pictures = [it for it in self._items.values() if it.kind in (*_CODED, *_DERIVED)]
-        sources = defaultdict(set)
+        sources: dict[bytes, set[int]] = defaultdict(set)
         for it in self._items.values():
             sources[it.kind].update(it.references.get(b"dimg", ()))
         for it in pictures:

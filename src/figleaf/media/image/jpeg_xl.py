@@ -14,6 +14,7 @@ _CODESTREAM, _CONTAINER = b"\xff\n", b"\0\0\0\x0cJXL \r\n\x87\n"
 _MOST_BOXES = 4096
 _HEADER_BYTES = 1 << 16
 _RATIOS = ((1, 1), (12, 10), (4, 3), (3, 2), (16, 9), (5, 4), (2, 1))
+_LINEAR = 8
 _ALPHA, _SPOT, _FILTER = 0, 2, 5
 
 
@@ -70,7 +71,6 @@ def read_header(codestream: bytes) -> Header:
     depth = _depth(bits)
     bits.take()
     channels = tuple(_extra_channel(bits) for _ in range(bits.number(0, 1, (4, 2), (12, 1))))
-    bits.take()
     return Header(size, is_animated, depth, channels, _transfer(bits))
 
 
@@ -115,9 +115,12 @@ def _extra_channel(bits: _Bits) -> int:
 
 
 def _transfer(bits: _Bits) -> int | None:
-    """As H.273 numbers them. None for sRGB by default, a profile or a plain gamma."""
-    if bits.take() or bits.take():
+    """Of the decoded pixels, as H.273 numbers them. None for sRGB, a profile or a plain gamma."""
+    is_lossy = bits.take()
+    if bits.take():
         return None
+    if bits.take():  # the decoder does not convert to a profile
+        return _LINEAR if is_lossy else None
     if (space := bits.enum()) == 2:  # XYB
         return None
     coordinates = ((19, 0), (19, 1 << 19), (20, 1 << 20), (21, 1 << 21))
@@ -199,7 +202,14 @@ class JpegXlImage(ImageFile.ImageFile):
         if pixels.shape[:2] != self.size[::-1]:
             raise ValueError("its channels are arranged in a way that is not supported")
         if pixels.dtype.kind == "f":
-            pixels = (np.nan_to_num(pixels).clip(0, 1) * 255).round()
-        elif (depth := self._header.depth) != 8:
-            pixels = pixels * np.float32(255 / ((1 << depth) - 1))
-        return Image.fromarray(pixels.astype(np.uint8, copy=False))
+            pixels, white = (
+                (np.nan_to_num(pixels).clip(0, 1) * np.float32(0xFFFF)).astype("u2"),
+                0xFFFF,
+            )
+        else:
+            white = (1 << min(self._header.depth, 16)) - 1
+        is_linear = self._header.transfer == _LINEAR
+        if white != 255 or is_linear:
+            levels = (np.arange(1 << 16) / white).clip(0, 1) ** (1 / 2.2 if is_linear else 1)
+            pixels = (levels * 255).round().astype(np.uint8)[pixels]
+        return Image.fromarray(pixels)

@@ -3,16 +3,18 @@
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from io import BytesIO
 from itertools import islice
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 from PIL import Image
 
+from figleaf.encoding import ByteStream
 from figleaf.media import limits
 from figleaf.media.archives.holder import Holder
-from figleaf.media.archives.members import ExpansionBudget, Member, Members, Role, TooLarge
+from figleaf.media.archives.members import ExpansionBudget, Member, Members, Role, TooLarge, unpack
 from figleaf.media.archives.window import joined
 from figleaf.media.contents import ReadErrors
 from figleaf.media.errors import Unreadable, describe
@@ -36,6 +38,14 @@ def _made(name: str, role: Role, make: Callable[[], BinaryIO]) -> Member:
         raise
     except Exception as error:  # each library has its own kinds
         return Member(name, Unreadable(f"cannot be read: {describe(error)}", "image"), role=role)
+
+
+def _copied(
+    name: str, role: Role, header: bytes, body: BinaryIO, budget: ExpansionBudget
+) -> Member:
+    budget.spend()
+    stream = cast(ByteStream, joined([BytesIO(header), body]))
+    return replace(unpack(name, stream, budget.spend), role=role)
 
 
 def _as_png(image: Image.Image) -> BinaryIO:
@@ -110,12 +120,11 @@ def icon_sizes(holder: Holder, budget: ExpansionBudget) -> Members:
         if it.offset in seen or head not in (b"\x89PNG", b"(\0\0\0"):
             continue
         seen.add(it.offset)
-        budget.spend(size := min(it.size, holder.size - it.offset))
-        name, content = f"size-{it.width}x{it.height}", holder.shared.window(it.offset, size)
-        if head != b"\x89PNG":
-            entry = (it.width % 256, it.height % 256, it.nb_color, 1, it.bpp, size, 22)
-            content = joined([BytesIO(struct.pack("<HHH3BxHHII", 0, 1, 1, *entry)), content])
-        yield Member(name + (".png" if head == b"\x89PNG" else ".ico"), content, role=Role.REPEAT)
+        size = min(it.size, holder.size - it.offset)
+        entry = (it.width % 256, it.height % 256, it.nb_color, 1, it.bpp, size, 22)
+        header = b"" if head == b"\x89PNG" else struct.pack("<HHH3BxHHII", 0, 1, 1, *entry)
+        name = f"size-{it.width}x{it.height}.{'ico' if header else 'png'}"
+        yield _copied(name, Role.REPEAT, header, holder.shared.window(it.offset, size), budget)
 
 
 def tiff_subfiles(holder: Holder, budget: ExpansionBudget) -> Members:
@@ -129,6 +138,7 @@ def tiff_subfiles(holder: Holder, budget: ExpansionBudget) -> Members:
         is_preview = it.directory.value(tiff.Tag.BITS) in ((8, 16) if is_plain else (8,))
         if not it.is_sensor_data and (is_preview if is_raw else not it.is_page):
             role = Role.REPEAT if is_raw or it.is_reduced else Role.LAYER
+            role = role if holder.picture else Role.EMBEDDED  # then it is all that was judged
             yield from _subfile(holder, budget, it, f"directory-{number}", role, 0)
 
 
@@ -151,15 +161,17 @@ def _subfile(
     is_whole_file = len(pieces) == 1 and tiff.Tag.JPEG_TABLES not in it.directory.tags
     if is_whole_file and compression in _JPEG_COMPRESSIONS:  # which a search finds
         return
-    budget.spend()
-    budget.spend(size := max(0, min(end, holder.size - base) - start))
     budget.spend_pixels(min(it.pixels, limits.MAX_IMAGE_PIXELS))
-    content = holder.shared.window(base + start, size)
+    body = holder.shared.window(base + start, max(0, min(end, holder.size - base) - start))
     if is_whole_file and compression == _JPEG_XL_COMPRESSION:
-        yield Member(f"{name}.jxl", content, role=role)
+        yield _copied(f"{name}.jxl", role, b"", body, budget)
+        return
+    try:
+        header = it.header_for([(max(0, at - start), size) for at, size in pieces])
+    except struct.error:
+        yield Member(f"{name}.tif", Unreadable("its tags are damaged or too large", "image"))
     else:
-        moved = [(max(0, at - start), size) for at, size in pieces]
-        yield _made(f"{name}.tif", role, lambda: joined([BytesIO(it.header_for(moved)), content]))
+        yield _copied(f"{name}.tif", role, header, body, budget)
 
 
 def heif_items(holder: Holder, budget: ExpansionBudget) -> Members:

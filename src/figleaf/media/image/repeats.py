@@ -159,14 +159,14 @@ def _is_grey(pixels: Pixels) -> bool:
 
 def _has_shape_of(pixels: Pixels, known: Pixels) -> bool:
     own, other = (max(it.shape[:2]) / min(it.shape[:2]) for it in (pixels, known))
-    return abs(own / other - 1) < 0.02
+    return bool(abs(own / other - 1) < 0.02)
 
 
 def _adds_nothing(view: Pixels, known: Pixels) -> bool:
     """Anywhere, since a small change may be all that matters."""
     view = _shrunk(np.ascontiguousarray(view), _COMPARED_SIDE)
     size = (view.shape[1], view.shape[0])
-    pair = (view, cv2.resize(known, size, interpolation=cv2.INTER_AREA))
+    pair = (view, np.asarray(cv2.resize(known, size, interpolation=cv2.INTER_AREA), np.uint8))
     greys = (cv2.cvtColor(it, cv2.COLOR_RGB2GRAY).astype(np.float32) for it in pair)
     own, other = (cv2.GaussianBlur(it, (3, 3), 0.6) for it in greys)
     own_detail, detail = (it - cv2.blur(it, (3, 3)) for it in (own, other))
@@ -193,8 +193,8 @@ def _unexplained(own: Plane, other: Plane, detail: Plane) -> Plane:
 
 def _agree_in_colour(own: Pixels, other: Pixels) -> bool:
     size = (own.shape[1] // 4, own.shape[0] // 4)
-    own, other = (
+    first, second = (
         cv2.blur(cv2.cvtColor(_resized(it, *size), cv2.COLOR_RGB2YCrCb), (3, 3))
         for it in (own, other)
     )
-    return int(cv2.absdiff(own, other)[..., 1:].max()) <= _CHROMA_NOISE
+    return int(cv2.absdiff(first, second)[..., 1:].max()) <= _CHROMA_NOISE
