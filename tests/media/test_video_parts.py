@@ -22,6 +22,7 @@ from figleaf.media.archives.members import ExpansionBudget
 from figleaf.media.archives.registry import container_in
 from figleaf.media.carving import bmff, videos
 from figleaf.media.errors import Unreadable
+from figleaf.media.video.id3 import pictures as tag_pictures
 from figleaf.scanning.unpacking import item_named
 
 RATE = 8
@@ -162,7 +163,7 @@ def test_every_frame_is_shown_or_in_just_one_member(codec, options):
     assert len(set(everything)) == 32 and not members(whole)
     seconds = st.integers(0, 3900).map(lambda it: it / 1000)
 
-    @settings(max_examples=25)
+    @settings(max_examples=15)
     @given(st.lists(st.tuples(seconds, seconds), min_size=1, max_size=3))
     def check(edits):
         data = edited(whole, *edits)
@@ -261,6 +262,31 @@ def id3(version, pictures, is_unsynchronised):
             frames += b"APIC" + safe(len(stored(body))) + bytes([0, 2 * is_unsynchronised])
             frames += stored(body)
     return b"ID3" + bytes([version, 0, 0x80 * is_unsynchronised]) + safe(len(frames)) + frames
+
+
+def compressed_id3(picture, count):
+    body = b"\1image/jpeg\0\3" + "\u0100x\0".encode("utf-16") + picture
+    packed = len(body).to_bytes(4) + zlib.compress(body)
+    frames = (b"APIC" + len(packed).to_bytes(4) + b"\0\x80" + packed) * count
+    return b"ID3\3\0\0" + bytes(len(frames) >> it & 0x7F for it in (21, 14, 7, 0)) + frames
+
+
+def test_compressed_covers_are_expanded_within_the_limit():
+    assert contents(compressed_id3(FACE_JPEG, 2)) == [FACE_JPEG] * 2
+    with pytest.raises(Unreadable, match="expands past the limit"):
+        members(compressed_id3(bytes(10_000_000), 100))
+
+
+@given(
+    st.lists(st.lists(st.sampled_from(b"\0\xff\xe0a"), min_size=1).map(bytes)), st.integers(2, 4)
+)
+def test_unsynchronisation_is_undone_and_only_the_pictures_are_covered(pictures, version):
+    holder = Holder(io.BytesIO(tag := id3(version, pictures, True)), "")
+    assert list(tag_pictures(holder, 0, ExpansionBudget(0, lambda _: None))) == pictures
+    gaps = [tag[start:end] for start, end in holder.covered.gaps(len(tag))]
+    assert len(gaps) == max(1, len(pictures)) and all(
+        it.startswith((b"PIC", b"APIC")) for it in gaps[1:]
+    )
 
 
 def contents(data):

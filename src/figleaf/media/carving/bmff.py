@@ -24,7 +24,7 @@ _KIND = re.compile(rb"[\w \xa9-]{4}")
 _PICTURE_FILE = re.compile(rb"\xff\xd8\xff|\x89PNG|\xff\x4f\xff|\0{3}\x0cjP|II\*|MM\0\*|GIF8|BM")
 _ESSENTIAL = (b"moov", b"mdat", b"meta", b"moof")
 _TABLES = (b"stts", b"ctts", b"stss", b"sdtp", b"stsc", b"stsz", b"stz2", b"stco", b"co64")
-_PICTURES = (b"vide", b"pict", b"auxv")
+PICTURES = (b"vide", b"pict", b"auxv")
 _OTHER_FILES = (b"Exif", b"mime", b"uri ", b"jpeg")
 _SUFFIXES = {b"qt  ": "mov", b"crx ": "cr3", b"avif": "avif", b"avis": "avif", b"M4A ": "m4a"}
 
@@ -164,7 +164,7 @@ def _movie(
     references = (body_of(read, child(read, it.box, b"tref", b"chap"), 256) for it in listed)
     chapters = {int.from_bytes(it[at : at + 4]) for it in references for at in range(0, len(it), 4)}
     played = [
-        it for it in listed if it.handler in (*_PICTURES, b"soun") and it.number not in chapters
+        it for it in listed if it.handler in (*PICTURES, b"soun") and it.number not in chapters
     ]
     ranges: list[Range] = []
     chunks = [np.zeros((0, 2), np.int64)]
@@ -176,7 +176,7 @@ def _movie(
                 ranges += _frames_are_files(read, start, own[:1, 0].tolist())
             parts = boxes(read, tables.body, tables.end, _MOST_LEADING_BOXES)
             ranges += ((it.start, min(it.end, tables.end)) for it in parts if it.kind in _TABLES)
-    if any(it.handler in _PICTURES for it in played):
+    if any(it.handler in PICTURES for it in played):
         covers = children(read, movie, b"udta", b"meta", b"ilst", b"covr", b"data")
         ranges += (cover_picture(it.body + 8) for it in covers)
     sizes = dict.fromkeys((it.number for it in played), 0)

@@ -40,7 +40,7 @@ def hidden_frames(holder: Holder, budget: ExpansionBudget) -> Members:
         return
     read, movie = _movie_of(holder, budget)
     header = body_of(read, child(read, movie, b"mvhd"), 128)
-    videos = (it.box for it in bmff.tracks(read, movie) if it.handler == b"vide")
+    videos = (it.box for it in bmff.tracks(read, movie) if it.handler in bmff.PICTURES)
     frames_left = min(MAX_SAMPLES, holder.size)
     for number, box in enumerate(islice(videos, MAX_TRACKS)):
         if not (edits := body_of(read, child(read, box, b"edts", b"elst"), 20 * MAX_EDITS + 28)):
