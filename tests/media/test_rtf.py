@@ -71,6 +71,7 @@ def parsed(source):
         parser.close()
 
 
+PIECES = r"{ } \ \' \* \pict \bin \u \uc \f \cpg \sp 7 -3 e9"
 HOLDERS = {
     "jpeg": lambda it: picture("jpegblip", saved(it)),
     "png": lambda it: picture("pngblip", saved(it, "PNG")),
@@ -82,8 +83,7 @@ HOLDERS = {
     "paintbrush": lambda it: embedded(b"PBrush", saved(it, "BMP")),
     "unknown destination": lambda it: rf"{{\*\unknown {saved(it).hex()}}}",
     "html": lambda it: (
-        r'\fromhtml1{\*\htmltag <html><img src="data:;base64,%s">}'
-        % base64.b64encode(saved(it)).decode()
+        rb'\fromhtml1{\*\htmltag <html><img src="data:;base64,%b">}' % base64.b64encode(saved(it))
     ),
 }
 
@@ -161,7 +161,7 @@ def test_it_does_not_matter_where_a_block_ends(place, data):
     assert parsed(source) == ("\u20ac\\a", [data, data])
 
 
-@given(st.lists(st.sampled_from(r"{ } \ \' \* \pict \bin \u \uc \f \cpg \sp 7 -3 e9".split())))
+@given(st.lists(st.sampled_from(PIECES.split())))
 def test_mangled_documents_give_no_more_than_they_hold(pieces):
     with suppress(Unreadable):
         words, blobs = parsed(source := document(*pieces))

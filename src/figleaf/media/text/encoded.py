@@ -15,12 +15,13 @@ import numpy as np
 from figleaf.fileio import temporary_folder
 from figleaf.media.errors import Unreadable
 from figleaf.media.text.escapes import BASE64, Indices, unescaped
-from figleaf.media.text.wrapping import IN_TEXT, SHORTEST_RUN, Density, Lines, lines_of
+from figleaf.media.text.wrapping import IN_TEXT, LONG_LINE, SHORTEST_RUN, Density, Lines, lines_of
 
 BLOCK_BYTES = 1 << 16
 _CONTEXT_BYTES = 2048  # on each side of a block: no rule looks further
 _IN_MEMORY_BYTES = 32 << 20
 _LONGEST_WORD = 256  # that may be glued to the start of a run
+_LONGEST_POST = 1000
 _FREE_CANDIDATES, _BYTES_A_CANDIDATE = 10_000, 256
 
 # Each is about 40 bits or more, so that it may be sought anywhere in gigabytes.
@@ -123,6 +124,7 @@ _HEX = Encoding(
     lambda characters: binascii.a2b_hex(characters[: len(characters) & ~1]),
 )
 _IS_HEX = bytes(byte in _HEX_DIGITS for byte in range(256))
+_IS_NOT_SPACE = bytes(byte > ord(" ") for byte in range(256))
 _NOT_ALPHANUMERIC = bytes(byte for byte in range(256) if not bytes([byte]).isalnum())
 
 
@@ -338,6 +340,19 @@ def _look_inside(run: Run) -> None:
             return
     if run.suffix is None and (run.declared or run.is_broken_off):
         run.note_file_at(0)
+
+
+def holds_encoded_file(text: str) -> bool:
+    """For a string, which has no members. Is asked of every post, so it must be quick."""
+    if len(text) < 2 * SHORTEST_RUN:
+        return False
+    data = text.encode("ascii", "replace")
+    if len(data) < _LONGEST_POST and b"\1" * LONG_LINE not in data.translate(_IS_NOT_SPACE):
+        return False
+    try:
+        return any(run.parts for run in runs_in([data]))
+    except Unreadable:
+        return True
 
 
 def without_runs(blocks: Iterable[str], again: Iterable[str]) -> Iterator[str]:

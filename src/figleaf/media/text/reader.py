@@ -37,14 +37,10 @@ def open_text(file: BinaryIO, progress: Progress) -> Contents:
 def _spans(file: BinaryIO, progress: Progress, errors: ReadErrors) -> Iterator[TextSpan]:
     size = file.seek(0, SEEK_END)
     file.seek(0)
-    is_dense = is_dense_anywhere(file)
-    file.seek(0)
     blocks = decode(cast(ByteStream, file))
-    if is_dense:  # what is taken out here is judged as members
-        again = decode(cast(ByteStream, SharedFile(file).window(0, size)))
-        blocks = without_runs(blocks, _reporting(again, progress))
     first, source = next(blocks, ""), ""
-    head, blocks = first[:_HEAD_CHARACTERS], chain([first], blocks)
+    head = first[:_HEAD_CHARACTERS]
+    blocks = _without_files(chain([first], blocks), file, size, progress)
     if _DRAWING.match(head):
         source = "".join(blocks) if size <= MAX_MARKUP_BYTES else ""
         if not _LETTERING.search(source):
@@ -69,6 +65,16 @@ def _spans(file: BinaryIO, progress: Progress, errors: ReadErrors) -> Iterator[T
     # Any bytes are symbols in some code page.
     if undecoded > _MOST_UNDECODED * characters or not (has_words or _is_all_unicode(file)):
         errors.add("it holds bytes that are not text")
+
+
+def _without_files(
+    blocks: Iterator[str], file: BinaryIO, size: int, progress: Progress
+) -> Iterator[str]:
+    """With spaces for the encoded files, which are judged as members."""
+    if is_dense_anywhere(again := SharedFile(file).window(0, size)):
+        again.seek(0)
+        blocks = without_runs(blocks, _reporting(decode(cast(ByteStream, again)), progress))
+    yield from blocks
 
 
 def _reporting(blocks: Iterator[str], progress: Progress) -> Iterator[str]:

@@ -11,20 +11,19 @@ from numpy.typing import NDArray
 from figleaf.media.text.escapes import UUENCODED_LINES, Indices
 
 SHORTEST_RUN = 80  # characters: 60 bytes hold a picture of one pixel at most
-_LONG_LINE = 24
+LONG_LINE = 24
 _WIDEST_GAP, _WIDEST_GAP_IN_A_LINE = 256, 8
 _BLOCK_BYTES = 1 << 16
-_CELL = 32
+_CELL, _FEW_BYTES = 32, 4096
 _WRAPPING = b"\0\t\n\r \"'`,>*"
-_UPPER, _LOWER, _DIGIT, _ESCAPE, _PUNCTUATION = range(5)
-_CLASSES = {
-    **dict.fromkeys(string.ascii_uppercase.encode(), _UPPER),
-    **dict.fromkeys(string.ascii_lowercase.encode() + b"+/-_", _LOWER),
-    **dict.fromkeys(string.digits.encode(), _DIGIT),
-    **dict.fromkeys(b"=\\%&#;", _ESCAPE),
-}
-_CLASS = bytes(_CLASSES.get(byte, _PUNCTUATION) for byte in range(256))
-_WEIGHT = bytes((1, 0, 1, 0, 256 - 4)[it] for it in _CLASS)  # as signed bytes
+_UPPER, _LOWER, _ESCAPING = string.ascii_uppercase, string.ascii_lowercase, "=\\%&#;"
+_CLASS = bytes(
+    (it in _UPPER) + 2 * (it in _LOWER) + 3 * (it in _ESCAPING) for it in map(chr, range(256))
+)
+_WEIGHT = bytes(
+    1 if it in _UPPER + string.digits else 0 if it in f"{_LOWER}{_ESCAPING}+/-_" else 256 - 4
+    for it in map(chr, range(256))
+)  # as signed bytes
 _IS_PRINTABLE = bytes(chr(byte) in string.printable for byte in range(256))
 
 
@@ -42,8 +41,10 @@ class Density(NamedTuple):
         row = b"\1" * (self.cells * _CELL // self.stride)
         if row not in data[:: self.stride].translate(_IS_PRINTABLE, b"\0"):
             return False
-        weights = np.frombuffer(data.translate(_WEIGHT, _WRAPPING), np.int8)
-        if (is_dense := self._sums(weights) >= self.least_weight).any():
+        weights = data.translate(_WEIGHT, _WRAPPING)
+        if len(data) < _FEW_BYTES and weights.count(1) < self.least_weight:  # NumPy takes longer
+            return False
+        if (is_dense := self._sums(np.frombuffer(weights, np.int8)) >= self.least_weight).any():
             packed = data.translate(None, _WRAPPING)
             classes = np.frombuffer(packed.translate(_CLASS), np.int8)
             changes = np.append(classes[1:] != classes[:-1], False).view(np.int8)
@@ -59,8 +60,8 @@ class Density(NamedTuple):
         return totals[self.cells - 1 :] - np.append(0, totals)[: -self.cells]
 
 
-IN_TEXT = Density(cells=2, least_weight=20, least_changes=18, stride=7)
-IN_BINARY = Density(cells=16, least_weight=225, least_changes=200, stride=31)
+IN_TEXT = Density(cells=4, least_weight=50, least_changes=44, stride=7)
+IN_BINARY = Density(cells=16, least_weight=250, least_changes=200, stride=31)
 """Stricter, since programs are full of tables and symbols."""
 _PLAIN_HEADER = re.compile(rb"AAAAAAAA|0000002800")  # a bitmap may begin with one colour
 
@@ -98,7 +99,7 @@ def _goes_on(text: NDArray[np.uint8], starts: Indices, ends: Indices) -> NDArray
     breaks = np.flatnonzero((text == ord("\n")) | (text == ord("\r")))
     has_break = np.searchsorted(breaks, ends + gaps) > np.searchsorted(breaks, ends)
     is_bare = (mark == ord("\n")) | (mark == ord("\r"))
-    is_long, is_as_long = lengths >= _LONG_LINE, _repeats(lengths)
+    is_long, is_as_long = lengths >= LONG_LINE, _repeats(lengths)
     is_same_gap = _repeats(gaps << 8 | mark)
     is_closed = np.isin(mark, list(b"\"'<)=")) & (gaps > 1)
     is_ragged = is_long & _at(is_long, -1) & ~_at(is_as_long, -1)
