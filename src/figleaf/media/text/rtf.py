@@ -46,8 +46,9 @@ def _spool() -> BinaryIO:
 
 
 def _codec(code_page: int) -> str:
-    with suppress(LookupError):
-        return codecs.lookup("mac_roman" if code_page == 10000 else f"cp{code_page}").name
+    if 0 < code_page <= 0xFFFF:  # Python remembers each name that it is asked for
+        with suppress(LookupError):
+            return codecs.lookup("mac_roman" if code_page == 10000 else f"cp{code_page}").name
     return "cp1252"
 
 
