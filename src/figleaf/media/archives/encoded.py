@@ -8,7 +8,7 @@ from figleaf.encoding import looks_like_text
 from figleaf.media.archives.holder import Holder
 from figleaf.media.archives.members import ExpansionBudget, Members, Role, unpack
 from figleaf.media.text.encoded import BLOCK_BYTES, runs_in
-from figleaf.media.text.wrapping import IN_BINARY, IN_TEXT
+from figleaf.media.text.wrapping import has_dense_string, is_dense_text
 
 _STRAY_CONTROL_SHARE = 0.02
 
@@ -24,16 +24,17 @@ class _Stream:
 def may_hold_encoded(holder: Holder) -> bool:
     head = holder.head
     if holder.size <= len(head):
-        return IN_TEXT.is_met_in(head)
+        return is_dense_text(head)
     is_media = filetype.is_image(head) or filetype.is_video(head) or filetype.is_audio(head)
     return not is_media or looks_like_text(head, _STRAY_CONTROL_SHARE)
 
 
 def encoded_members(holder: Holder, budget: ExpansionBudget) -> Members:
     """From the bytes that no reader has covered."""
-    density = IN_TEXT if looks_like_text(holder.head, _STRAY_CONTROL_SHARE) else IN_BINARY
+    is_text = looks_like_text(holder.head, _STRAY_CONTROL_SHARE)
+    is_dense = is_dense_text if is_text else has_dense_string
     for start, end in list(holder.covered.gaps(holder.size)):
-        for run in runs_in(_blocks(holder, start, end, budget), start, density):
+        for run in runs_in(_blocks(holder, start, end, budget), start, is_dense):
             suffix = run.suffix or run.declared
             for first in run.parts.values():
                 budget.spend()

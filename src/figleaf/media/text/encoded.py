@@ -15,7 +15,7 @@ import numpy as np
 from figleaf.fileio import temporary_folder
 from figleaf.media.errors import Unreadable
 from figleaf.media.text.escapes import BASE64, Indices, unescaped
-from figleaf.media.text.wrapping import IN_TEXT, LONG_LINE, SHORTEST_RUN, Density, Lines, lines_of
+from figleaf.media.text.wrapping import LONG_LINE, SHORTEST_RUN, Lines, is_dense_text, lines_of
 
 BLOCK_BYTES = 1 << 16
 _CONTEXT_BYTES = 2048  # on each side of a block: no rule looks further
@@ -161,12 +161,14 @@ class Run:
         self.parts.setdefault(alignment, character if self.parts else alignment)
 
 
-def runs_in(blocks: Iterable[bytes], start: int = 0, density: Density = IN_TEXT) -> Iterator[Run]:
+def runs_in(
+    blocks: Iterable[bytes], start: int = 0, is_dense: Callable[[bytes], bool] = is_dense_text
+) -> Iterator[Run]:
     """Those that hold a file, a font or a key. Each can be decoded until the next is asked for."""
     searches = _Search(_BASE64, start), _Search(_HEX, start)
     try:
         for window, offset, own in _windows(blocks, start):
-            if not (any(it.run for it in searches) or density.is_met_in(window)):
+            if not (any(it.run for it in searches) or is_dense(window)):
                 continue
             text, places = unescaped(window)
             places += offset
@@ -333,7 +335,7 @@ def _look_inside(run: Run) -> None:
     """For a run without a signature, which may be encoded twice or have lost its start."""
     group = run.encoding.group
     for first in range(group if run.length >= _LONGEST_WORD else 0):
-        if any(map(IN_TEXT.is_met_in, run.decoded(first))) and any(
+        if any(map(is_dense_text, run.decoded(first))) and any(
             inner.parts for inner in runs_in(run.decoded(first))
         ):
             run.note_file_at(first)

@@ -14,6 +14,7 @@ SHORTEST_RUN = 80  # characters: 60 bytes hold a picture of one pixel at most
 LONG_LINE = 24
 _WIDEST_GAP, _WIDEST_GAP_IN_A_LINE = 256, 8
 _BLOCK_BYTES = 1 << 16
+_TEXT_STRIDE, _BINARY_STRIDE = 7, 31  # of a first look; odd, to meet the letters of UTF-16
 _CELL, _FEW_BYTES = 32, 4096
 _WRAPPING = b"\0\t\n\r \"'`,>*"
 _UPPER, _LOWER, _ESCAPING = string.ascii_uppercase, string.ascii_lowercase, "=\\%&#;"
@@ -25,50 +26,66 @@ _WEIGHT = bytes(
     for it in map(chr, range(256))
 )  # as signed bytes
 _IS_PRINTABLE = bytes(chr(byte) in string.printable for byte in range(256))
+_PLAIN_HEADER = re.compile(rb"AAAAAAAA|0000002800")  # a bitmap may begin with one colour
 
 
-class Density(NamedTuple):
-    """What makes a stretch worth decoding. Half of base64 is capitals and digits, none of it is
-    punctuation, and most of its characters are of another class than the one before."""
+class _Density(NamedTuple):
+    """Half of base64 is capitals and digits, none of it is punctuation, and most of its
+    characters are of another class than the one before."""
 
-    cells: int
+    characters: int
     least_weight: int
     least_changes: int
-    stride: int
-    """Of the first look. It is odd, so that it meets the letters of UTF-16."""
-
-    def is_met_in(self, data: bytes) -> bool:
-        row = b"\1" * (self.cells * _CELL // self.stride)
-        if row not in data[:: self.stride].translate(_IS_PRINTABLE, b"\0"):
-            return False
-        weights = data.translate(_WEIGHT, _WRAPPING)
-        if len(data) < _FEW_BYTES and weights.count(1) < self.least_weight:  # NumPy takes longer
-            return False
-        if (is_dense := self._sums(np.frombuffer(weights, np.int8)) >= self.least_weight).any():
-            packed = data.translate(None, _WRAPPING)
-            classes = np.frombuffer(packed.translate(_CLASS), np.int8)
-            changes = np.append(classes[1:] != classes[:-1], False).view(np.int8)
-            if (is_dense & (self._sums(changes) >= self.least_changes)).any():
-                return True
-            if self is IN_TEXT and _PLAIN_HEADER.search(packed):
-                return True
-        return bool(UUENCODED_LINES.search(data))
-
-    def _sums(self, values: NDArray[np.int8]) -> Indices:
-        cells = values[: len(values) // _CELL * _CELL].reshape(-1, _CELL)
-        totals = np.einsum("ij->i", cells).cumsum()
-        return totals[self.cells - 1 :] - np.append(0, totals)[: -self.cells]
 
 
-IN_TEXT = Density(cells=4, least_weight=50, least_changes=44, stride=7)
-IN_BINARY = Density(cells=16, least_weight=250, least_changes=200, stride=31)
-"""Stricter, since programs are full of tables and symbols."""
-_PLAIN_HEADER = re.compile(rb"AAAAAAAA|0000002800")  # a bitmap may begin with one colour
+_IN_TEXT = _Density(characters=128, least_weight=50, least_changes=44)
+_IN_BINARY = _Density(characters=512, least_weight=250, least_changes=200)
+
+
+def is_dense_text(data: bytes) -> bool:
+    """Whether it has a stretch that is worth decoding."""
+    sample = data[::_TEXT_STRIDE].translate(_IS_PRINTABLE, b"\0")
+    return b"\1" * (_IN_TEXT.characters // _TEXT_STRIDE) in sample and _is_dense(data, _IN_TEXT)
+
+
+def has_dense_string(data: bytes) -> bool:
+    """For binary files. It asks for more, since programs are full of tables and symbols."""
+    size, sample = _IN_BINARY.characters, data[::_BINARY_STRIDE].translate(_IS_PRINTABLE)
+    is_string = b"\1\0" * (size // _BINARY_STRIDE) in sample
+    if not is_string and b"\1" * (size // _BINARY_STRIDE) in sample:
+        cells = np.frombuffer(data, np.uint8, len(data) // _CELL * _CELL).reshape(-1, _CELL)
+        is_unbroken = np.einsum("ij->i", (cells == 0).view(np.uint8)) == 0
+        is_string = b"\1" * (size // _CELL - 1) in is_unbroken.tobytes()
+    return is_string and _is_dense(data, _IN_BINARY)
+
+
+def _is_dense(data: bytes, density: _Density) -> bool:
+    size, least_weight, least_changes = density
+    weights = data.translate(_WEIGHT, _WRAPPING)
+    if len(data) < _FEW_BYTES and weights.count(1) < least_weight:  # NumPy takes longer
+        return False
+    if (is_heavy := _sums(np.frombuffer(weights, np.int8), size) >= least_weight).any():
+        packed = data.translate(None, _WRAPPING)
+        classes = np.frombuffer(packed.translate(_CLASS), np.int8)
+        changes = np.append(classes[1:] != classes[:-1], False).view(np.int8)
+        if (is_heavy & (_sums(changes, size) >= least_changes)).any():
+            return True
+        if density is _IN_TEXT and _PLAIN_HEADER.search(packed):
+            return True
+    return bool(UUENCODED_LINES.search(data))
+
+
+def _sums(values: NDArray[np.int8], size: int) -> Indices:
+    """Of each `size` in a row, a cell apart."""
+    cells = values[: len(values) // _CELL * _CELL].reshape(-1, _CELL)
+    totals = np.append(0, np.einsum("ij->i", cells)).cumsum()
+    sums: Indices = totals[size // _CELL :] - totals[: -size // _CELL]
+    return sums
 
 
 def is_dense_anywhere(file: BinaryIO) -> bool:
     file.seek(0)
-    return any(map(IN_TEXT.is_met_in, iter(partial(file.read, _BLOCK_BYTES), b"")))
+    return any(map(is_dense_text, iter(partial(file.read, _BLOCK_BYTES), b"")))
 
 
 class Lines(NamedTuple):
