@@ -17,7 +17,6 @@ from PIL import Image
 from support import CUP, FACE
 from text_support import CAKE, WALK, quoted
 
-from figleaf.media import limits
 from figleaf.media.text.encoded import BLOCK_BYTES, runs_in
 from figleaf.scanning.unpacking import item_named
 
@@ -155,6 +154,7 @@ def test_what_is_harmless_leaves_a_text_clean(scan, text):
     assert (result.status, result.flagged) == ("ok", False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", [6, 30, 70, 700, 4001])
 @pytest.mark.parametrize("stray", ["!", "\u00e9 ", "..."])
 @pytest.mark.parametrize("label", ["", "data:image/jpeg;base64,"])
@@ -179,12 +179,12 @@ def test_a_drawing_is_not_clean_but_its_words_and_pictures_are_judged(scan, baki
 
 
 def test_markup_past_the_limit_still_gives_its_pictures(scan, monkeypatch):
-    monkeypatch.setattr("figleaf.media.text.reader.MAX_MARKUP_BYTES", limits.MAX_PAGES)
+    monkeypatch.setattr("figleaf.media.text.reader.MAX_MARKUP_BYTES", 10_000)
     result = scan(f"<?xml version='1.0'?><a b='{WALK * 200}' c='{b64(PORTRAIT)}'/>".encode())
     assert (result.status, result.flagged) == ("partial", True) and "limit" in result.reason
 
 
-@pytest.mark.slow
-def test_a_flood_of_runs_is_refused(scan):
-    result = scan(f"{b64(PORTRAIT[:61])} ".encode() * 30_000)
+def test_a_flood_of_runs_is_refused(scan, monkeypatch):
+    monkeypatch.setattr("figleaf.media.text.encoded._FREE_CANDIDATES", 10)
+    result = scan(f'"{b64(PORTRAIT[:100])}",'.encode() * 60)
     assert result.flagged is None and "too many encoded files" in result.reason

@@ -21,7 +21,7 @@ BLOCK_BYTES = 1 << 16
 _CONTEXT_BYTES = 2048  # on each side of a block: no rule looks further
 _IN_MEMORY_BYTES = 32 << 20
 _LONGEST_WORD = 256  # that may be glued to the start of a run
-_LONGEST_POST = 1000
+_LONGEST_POST = 400
 _FREE_CANDIDATES, _BYTES_A_CANDIDATE = 10_000, 256
 
 # Each is about 40 bits or more, so that it may be sought anywhere in gigabytes.

@@ -72,7 +72,7 @@ def _is_dense(data: bytes, density: _Density) -> bool:
             return True
         if density is _IN_TEXT and _PLAIN_HEADER.search(packed):
             return True
-    return bool(UUENCODED_LINES.search(data))
+    return bool(UUENCODED_LINES.search(data.replace(b"\0", b"") if density is _IN_TEXT else data))
 
 
 def _sums(values: NDArray[np.int8], size: int) -> Indices:
