@@ -69,6 +69,8 @@ _BEGINNINGS = {
     "tif": rb"II[*+U]\0|MM\0[*+]|IIRO",
     "ico": rb"\0\0\x01\0[\x01-\x20]\0...\0[\0\x01]\0[\0-\x20]\0",
     "mkv": rb"\x1a\x45\xdf\xa3",
+    "wmf": rb"\xd7\xcd\xc6\x9a|\x01\0\t\0\0\x03",
+    "emf": rb"\x01\0\0\0.{36} EMF",
     "mov": rb"....(?:moov|mdat|wide)",
     "mpg": rb"\0\0\x01[\xb3\xba]",
     "m2ts": rb"(?:G.{187}){4}",
