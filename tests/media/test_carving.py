@@ -58,6 +58,29 @@ def zstd(data):
     )
 
 
+def psd(image):
+    header = struct.pack(">4sH6xHIIHH14x", b"8BPS", 1, 3, image.height, image.width, 8, 3)
+    return header + b"".join(it.tobytes() for it in image.split())
+
+
+def seven_zip(data, index=b"\1\0"):
+    """Only its outline."""
+    pointer = struct.pack("<QQI", len(data), len(index), zlib.crc32(index))
+    return (
+        b"7z\xbc\xaf\x27\x1c\0\4" + struct.pack("<I", zlib.crc32(pointer)) + pointer + data + index
+    )
+
+
+def rar(data):
+    """Only its outline, in version 5."""
+
+    def block(*fields):
+        header = bytes([len(fields), *fields])
+        return struct.pack("<I", zlib.crc32(header)) + header
+
+    return b"Rar!\x1a\7\1\0" + block(1, 0, 0) + block(2, 2, len(data)) + data + block(5, 0, 0)
+
+
 FILES = {
     "baseline.jpg": saved(SMALL, "JPEG"),
     "progressive.jpg": saved(SMALL, "JPEG", progressive=True),
@@ -77,6 +100,7 @@ FILES = {
     "bare.j2k": saved(SMALL, "JPEG2000", no_jp2=True),
     "pngs.ico": saved(SMALL, "ICO"),
     "bitmaps.ico": saved(SMALL, "ICO", bitmap_format="bmp"),
+    "flat.psd": psd(SMALL),
     "deflated.zip": zipped({"a.txt": PROSE}),
     "streamed.zip": streamed_zip(zipfile.ZIP_DEFLATED),
     "stored.zip": streamed_zip(zipfile.ZIP_STORED),
@@ -85,6 +109,8 @@ FILES = {
     "one.bz2": bz2.compress(PROSE.encode()),
     "one.xz": lzma.compress(PROSE.encode()),
     "raw.zst": zstd(4 * PROSE.encode()),
+    "one.7z": seven_zip(PROSE.encode()),
+    "one.rar": rar(PROSE.encode()),
     "page.pdf": pdf((PROSE, [])),
     "one.ole": compound("Data", 50 * PROSE.encode()),
 }
@@ -259,6 +285,19 @@ def test_motion_jpeg_stays_one_video(results, is_multipart):
 def test_photos_in_a_form_are_no_recording():
     part = PART % (b'Content-Disposition: form-data; name="photo"\r\n', CUP_JPEG)
     assert contents(2 * part) == [CUP_JPEG, CUP_JPEG]
+
+
+def test_a_program_gives_its_compressed_pictures_and_not_its_compressed_code():
+    program, picture = b"\x7fELF" + NOISE, gzip.compress(CUP_JPEG)
+    code = NOISE.join([lzma.compress(program), zstd(program), gzip.compress(PROSE.encode())])
+    assert contents(program + code + NOISE + picture) == [picture]
+    assert len(contents(NOISE + code)) == 3
+
+
+def test_a_gain_map_is_found_though_pages_are_not():
+    data = with_segment(FILES["pages.jpg"], 0xE1, b'http://ns.adobe.com/xap/1.0/\0 hdrgm:Version="')
+    (member,) = members_of(data)
+    assert member.offset == data.rindex(b"\xff\xd8\xff")
 
 
 def test_sensor_data_is_no_picture():

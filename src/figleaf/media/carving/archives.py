@@ -4,6 +4,7 @@ import bz2
 import lzma
 import re
 import struct
+import sys
 import tarfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -18,6 +19,7 @@ Spend = Callable[[int], None]
 
 _FIRST_BLOCK_BYTES, _BLOCK_BYTES = 1 << 10, 1 << 16
 _LEAST_CUT_BYTES = 256
+_OPENING_BYTES, _OPENING_STEP = 1 << 10, 1 << 14
 _MOST_DICTIONARY_BYTES = 1 << 30
 _MOST_UNMARKED_BYTES = 256 << 20  # to look through for the mark that ends something
 _ZIP_ENTRY = struct.Struct("<4xBxHH8xIIHH")
@@ -66,13 +68,11 @@ def _expand(read: Read, start: int, decompressor: Any, spend: Spend) -> tuple[in
     return position, total, False
 
 
-def _stream(
-    suffix: str, decompressor: Callable[[], Any], spend: Spend, read: Read, start: int, most: int
-) -> Layout | None:
+def _stream(suffix: str, spend: Spend, read: Read, start: int, most: int) -> Layout | None:
     """Streams that follow each other are one file, as parallel compressors write it."""
     magic, end, total = read(start, 3), start, 0
     while read(end, 3) == magic:
-        position, given, is_whole = _expand(read, end, decompressor(), spend)
+        position, given, is_whole = _expand(read, end, DECOMPRESSORS[suffix](), spend)
         total += given
         if is_whole:
             end = position
@@ -323,13 +323,38 @@ def _ole(read: Read, start: int, most: int) -> Layout | None:
     return None
 
 
+def _zstd_decompressor() -> Any:
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+    return zstd.ZstdDecompressor()
+
+
+DECOMPRESSORS: dict[str, Callable[[], Any]] = {
+    "gz": partial(zlib.decompressobj, 31),
+    "bz2": bz2.BZ2Decompressor,
+    "xz": partial(lzma.LZMADecompressor, lzma.FORMAT_XZ, _MOST_DICTIONARY_BYTES),
+    "zst": _zstd_decompressor,
+}
+
+
+def opening(read: Read, start: int, layout: Layout) -> bytes:
+    """The first bytes that a compressed stream gives."""
+    decompressor, given = DECOMPRESSORS[layout.suffix](), b""
+    for position in range(start, layout.end, _OPENING_STEP):
+        block = read(position, _OPENING_STEP)
+        try:
+            given += decompressor.decompress(block, _OPENING_BYTES - len(given))
+        except Exception:  # each decompressor has its own kinds
+            break
+        if decompressor.eof or len(given) == _OPENING_BYTES:
+            break
+    return given
+
+
 def signatures(spend: Spend) -> tuple[Signature, ...]:
     """`spend` pays for what has to be decompressed to find its end."""
-
-    def stream(suffix: str, decompressor: Callable[[], Any]) -> Any:
-        return partial(_stream, suffix, decompressor, spend)
-
-    xz = partial(lzma.LZMADecompressor, lzma.FORMAT_XZ, _MOST_DICTIONARY_BYTES)
     return (
         Signature(b"PK\3\4", 0, partial(_zip, spend)),
         Signature(b"7z\xbc\xaf\x27\x1c", 0, _7z),
@@ -339,13 +364,8 @@ def signatures(spend: Spend) -> tuple[Signature, ...]:
         Signature(b"ustar", 257, _tar, [(262, b"\0 ")]),
         Signature(b"%PDF-", 0, _pdf),
         Signature(b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", 0, _ole),
-        Signature(
-            b"\x1f\x8b\x08",
-            0,
-            stream("gz", partial(zlib.decompressobj, 31)),
-            [(3, bytes(range(32)))],
-        ),
-        Signature(b"1AY&SY", 4, stream("bz2", bz2.BZ2Decompressor), [(0, b"B"), (1, b"Z")]),
-        Signature(b"\xfd7zXZ\0", 0, stream("xz", xz)),
+        Signature(b"\x1f\x8b\x08", 0, partial(_stream, "gz", spend), [(3, bytes(range(32)))]),
+        Signature(b"1AY&SY", 4, partial(_stream, "bz2", spend), [(0, b"B"), (1, b"Z")]),
+        Signature(b"\xfd7zXZ\0", 0, partial(_stream, "xz", spend)),
         Signature(_ZSTD, 0, _zstd, [(4, _ZSTD_FLAGS)]),
     )

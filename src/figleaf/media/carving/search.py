@@ -37,6 +37,9 @@ _WITHOUT_FRAMES = ("jpg", "png", "gif", "bmp", "webp", "jp2")
 _WITHOUT_END_MARK = ("bmp", "cab", "ico", "jp2", "jxl", "ole", "psd", "tif", "webp", "zst")
 _PARTS_OF_PICTURES = (headless_jpeg.SIGNATURE, pictures.BARE_JPEG_2000)
 _PICTURE_CODECS = re.compile(rb"MJPG|mjpg|MPNG|AVRn|V_MJPEG|jpeg\0{6}|mjp[ab2]\0{6}|png \0{6}")
+_PROGRAM = re.compile(
+    rb"\x7fELF|!<arch>\n|[\xce\xcf]\xfa\xed\xfe|\xca\xfe\xba\xbe|MZ.{62,1024}?PE\0\0", re.DOTALL
+)
 _FIRST_FRAME_BYTES, _OPENING_BYTES = 64, 12
 _CUT = "it is cut short, or the rest of it is stored elsewhere"
 _HEADLESS = "its first bytes are lost"
@@ -61,9 +64,11 @@ def may_hold_more(holder: Holder) -> bool:
 
 def carved_members(holder: Holder, budget: ExpansionBudget) -> Members:
     """Raises `Unreadable` where there are too many false signatures to go on."""
-    search = _Search(holder, budget)
+    search, is_program = _Search(holder, budget), _PROGRAM.match(holder.head)
     for start, layout, signature in search.finds():
         budget.spend()
+        if is_program and _is_compressed_code(search.read, start, layout):
+            continue
         if not budget.wants(name := f"offset-{start}.{layout.suffix}"):
             continue
         budget.spend(size := layout.end - start)
@@ -109,6 +114,14 @@ class _Reader:
         if layout is None or layout.end <= start:
             return None
         return layout if layout.end <= most else layout._replace(end=most, is_cut=True)
+
+
+def _is_compressed_code(read: _Reader, start: int, layout: Layout) -> bool:
+    """A program's code and strings are no more its members for being compressed. A library for a
+    GPU holds thousands of such streams."""
+    if layout.suffix not in archives.DECOMPRESSORS:
+        return False
+    return not any(_matcher().matches(archives.opening(read, start, layout)))
 
 
 def _cover_own_payload(holder: Holder, read: _Reader) -> None:
