@@ -278,12 +278,13 @@ class _Reader:
         size = file.seek(0, 2)
         file.seek(0)
         head = file.read(64)
+        file.seek(0)
         if _ENVELOPED_DATA.search(head, 0, 20):
             file.close()
             yield Member(name, encrypted())
         elif size <= IN_MEMORY_BYTES and (is_text or head.lstrip().startswith(b"-----BEGIN PGP")):
             with file:
-                data = head + file.read()
+                data = file.read()
             if member.damage and not data.strip():
                 yield Member(name, Unreadable(member.damage, "other"))
             for each in body_members(name, data, part.charset, member.role):

@@ -1,0 +1,1 @@
+"""SQLite databases, read from their pages: nothing is run, locked or written."""
