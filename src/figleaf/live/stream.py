@@ -176,6 +176,7 @@ class StreamWatch:
             *scanner.not_assessed,
             *["subtitles"] * (opened.has_text_subtitles and not scans_subtitles),
             *["picture subtitles"] * opened.has_picture_subtitles,
+            *["closed captions"] * opened.has_captions,
         ]
         self._emit(
             "connected",

@@ -72,3 +72,7 @@ class Contents:
     text_subtitles: int = 0
     picture_subtitles: int = 0
     """How many tracks of each it has. Only the first kind gives a text track."""
+    captions: Iterable[TextTrack] = ()
+    """Closed captions, which lie inside the frames. Numbered after the subtitle tracks."""
+    not_assessed: list[str] = field(default_factory=list)
+    """What else turns out to be in it that no model judges. It fills as it is read."""

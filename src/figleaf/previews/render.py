@@ -1,6 +1,7 @@
 """What can be shown of a listed file. It runs in a worker process, since it decodes."""
 
 from collections.abc import Callable, Iterator
+from itertools import chain
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -93,5 +94,6 @@ def _passages(source: Retrieved) -> list[dict[str, Any]]:
 
 
 def _spans(source: Retrieved) -> Iterator[tuple[int | None, TextSpan]]:
-    for text_track in open_file(source.file, source.suffix, lambda _: None).text_tracks:
+    contents = open_file(source.file, source.suffix, lambda _: None)
+    for text_track in chain(contents.text_tracks, contents.captions):
         yield from ((text_track.track, text_span) for text_span in text_track.spans)

@@ -79,7 +79,7 @@ class RedactionRun(NamedTuple):
                 if fresh.status in ("error", "skipped"):
                     raise Unreadable(fresh.reason or "", "other")
                 self._require_read(fresh.reason if fresh.status == "partial" else None)
-                members = named_members(file, self.source.name)
+                dropped = self._dropped_parts(file, contents)
                 plan = Plan(fresh, reviewed, self.mode, cues)
                 with drafting(self.out) as draft:
                     write = partial(self._write, draft, plan, fresh, tracks, on_step)
@@ -92,7 +92,14 @@ class RedactionRun(NamedTuple):
             raise RedactionError(f"the copy failed its check: {error}{self._advice()}") from None
         except (Unwritable, OSError) as error:
             raise RedactionError(f"cannot write {self.out}: {describe(error)}") from None
-        return self._report(fresh, plan, written, tracks, cues, members)
+        return self._report(fresh, plan, written, tracks, cues, dropped)
+
+    def _dropped_parts(self, file: BinaryIO, contents: Contents) -> list[str]:
+        """What no copy has, in any format."""
+        parts = ["closed captions"] * (any(contents.captions) or bool(contents.not_assessed))
+        if members := named_members(file, self.source.name):
+            parts.append(f"the files inside it ({members})")
+        return parts
 
     def _advice(self) -> str:
         """The input's own format has held its tracks, and Matroska holds nearly any."""
@@ -111,7 +118,7 @@ class RedactionRun(NamedTuple):
         written: Written,
         tracks: TrackChoice | None,
         cues: CueFilter,
-        members: str | None,
+        dropped: list[str],
     ) -> Redaction:
         frames = [frame for video in written.videos for frame in video.frames]
         obscured = [] if self.mode is Mode.CUT or fresh.kind == "image" else plan.spans(None)
@@ -120,8 +127,6 @@ class RedactionRun(NamedTuple):
             left_out.append(f"subtitles that cannot be judged ({cues.unjudged:,})")
         if fresh.kind == "image" and fresh.coverage and fresh.coverage.frames > len(frames):
             left_out.append("its pictures after the first, which only .tif can hold")
-        if members:
-            left_out.append(f"the files inside it ({members})")
         return Redaction(
             path=str(self.source),
             out=str(self.out),
@@ -132,7 +137,7 @@ class RedactionRun(NamedTuple):
             cut=_spans(written.cuts, fresh),
             cues_removed=cues.flagged,
             converted=tracks.converted if tracks else [],
-            left_out=left_out,
+            left_out=left_out + dropped,
             not_assessed=fresh.not_assessed,
             provenance=fresh.provenance,
         )

@@ -220,6 +220,8 @@ class Pipeline:
         ensemble = self.ensemble
         if not contents.tracks and not any(scorer.flags for scorer in ensemble.frame_scorers):
             raise NotMedia("a still image, which a model of movement cannot judge")
+        if self._purpose is Purpose.REDACT:
+            contents.captions = ()  # no copy has them
         tracks = [
             (ensemble.score_track(track, self._sampling, threads, lambda: progress(1.0)), track)
             for track in contents.tracks
@@ -233,7 +235,7 @@ class Pipeline:
         return self._text_scanner.judge_with_pictures(contents, verdict, self.provenance)
 
     def judge_subtitles(self, contents: Contents) -> Iterator[tuple[TextTrack, TextFindings]]:
-        return self._text_scanner.judge_tracks(contents)
+        return self._text_scanner.judge_tracks(replace(contents, captions=()))
 
 
 class _ProgressHooks(ScanHooks):

@@ -22,6 +22,7 @@ from figleaf.media.stream.decode import Gap, TrackDecoder, TrackFrame
 from figleaf.media.stream.demux import TrackDemuxer
 from figleaf.media.stream.http import SILENT, RequestFailed
 from figleaf.media.text.subtitles import read_cue
+from figleaf.media.video.captions import has_caption_data
 from figleaf.media.video.container import moving_tracks
 from figleaf.media.video.demux import TimedPacket
 from figleaf.media.video.frame import Geometry, VideoPicture
@@ -37,6 +38,8 @@ class Opened(NamedTuple):
     has_text_subtitles: bool = False
     has_picture_subtitles: bool = False
     reads_subtitles: bool = True
+    has_captions: bool = False
+    """It is told again if a packet turns out to have room for them."""
 
 
 class Packet(NamedTuple):
@@ -153,6 +156,11 @@ class _Reader:
                     timed := next(demuxer.timed_packets, None)
                 ):
                     yield from self._errors()
+                    if not self._opened.has_captions and has_caption_data(
+                        decoder.codec_name, memoryview(timed.packet)
+                    ):
+                        self._opened = self._opened._replace(has_captions=True)
+                        yield self._opened
                     yield Packet(decoder, timed)
             while self._pending:
                 yield self._pending.popleft()

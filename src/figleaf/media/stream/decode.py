@@ -46,6 +46,7 @@ class TrackDecoder:
         self.number, self._demuxer, self._is_joining = number, demuxer, is_live
         self._step = demuxer.step if 1 / 240 <= demuxer.step <= 1 else 1 / 30
         self._display, self._codec = Display(stream), stream.codec_context
+        self.codec_name = self._codec.codec.canonical_name
         self._codec.options = {"max_pixels": str(limits.MAX_FRAME_PIXELS)}
         self._codec.thread_count = 1  # each more thread holds a frame back
         self._last: TrackFrame | None = None

@@ -14,6 +14,7 @@ FORMATS = (
     "mov,matroska,avi,mpegts,mpeg,flv,live_flv,asf,ogg,rm,mxf,nut,dv,ivf,wtv,swf,nsv,dhav,bink,"
     "h264,hevc,vvc,obu,m4v,mpegvideo,h263,vc1,mjpeg,mpjpeg,yuv4mpegpipe"
 )
+OPEN_ENDED_FORMATS = ("flv", "live_flv", "mpegts", "mpeg")  # their tracks may begin anywhere
 _LONG_PROBE = {"analyzeduration": str(600 * av.time_base), "probesize": str(32 << 20)}
 
 VideoPacket: TypeAlias = "av.Packet[VideoStream]"
@@ -21,8 +22,9 @@ VideoPacket: TypeAlias = "av.Packet[VideoStream]"
 
 def open_container(file: BinaryIO, container_format: str | None) -> InputContainer:
     container = _open(file, container_format, {})
-    codecs = (track.codec_context for track in moving_tracks(container))
-    if all(codec is None or codec.format is not None for codec in codecs):
+    codecs = [track.codec_context for track in moving_tracks(container)]
+    is_listed = bool(codecs) or container.format.name not in OPEN_ENDED_FORMATS
+    if is_listed and all(codec is None or codec.format is not None for codec in codecs):
         return container
     # FFmpeg looks at five seconds. Of pictures that start later, it knows neither rate nor order.
     container.close()

@@ -14,7 +14,8 @@ from figleaf.media.contents import ReadErrors
 from figleaf.media.errors import CannotSplit, describe
 from figleaf.media.sampling import SLACK
 from figleaf.media.video.av1 import SpareFrames
-from figleaf.media.video.container import VideoPacket
+from figleaf.media.video.captions import has_caption_data
+from figleaf.media.video.container import OPEN_ENDED_FORMATS, VideoPacket
 from figleaf.media.video.integrity import (
     AviIndexCheck,
     Bytes,
@@ -87,13 +88,15 @@ class Demuxer:
         self._may_jump = self.format in _BROADCAST_FORMATS
         self.clock = Clock(self.time_base, self.step, self._start, self._may_jump)
         self._file = Bytes(file)
-        known_ids = {each.id for each in container.streams}
-        self._bytes = SkippedBytesCheck(self.format, self._file, known_ids, errors)
+        self._bytes = SkippedBytesCheck(self.format, self._file)
         self._skip_check = (
             AviIndexCheck(stream.index_entries) if self.format == "avi" else self._bytes
         )
         self._can_seek = self.format in ("mov", "matroska")
         self.spares = SpareFrames() if stream.codec_context.name == "libdav1d" else None
+        self._codec = stream.codec_context.codec.canonical_name
+        self.has_captions = False
+        """Whether a packet so far has had room for closed captions."""
 
     @property
     def end(self) -> float:
@@ -125,6 +128,9 @@ class Demuxer:
             if packet.size:  # an empty one repeats a frame, and would flush the decoder
                 share = self._furthest_byte / self._file.size
                 spare = self.spares.start_in(memoryview(packet)) if self.spares else None
+                self.has_captions = self.has_captions or has_caption_data(
+                    self._codec, memoryview(packet)
+                )
                 yield TimedPacket(packet, time, share, lost_since, spare)
         self._find_ending()
 
@@ -156,7 +162,8 @@ class Demuxer:
                 elif on_other is not None:
                     on_other(packet)
         except IndexError:  # PyAV's, at the end of a file in which a track began late
-            self._errors.add("a track that begins in mid-file cannot be read")
+            if self.format not in OPEN_ENDED_FORMATS:  # for which `LateTracks` tells reliably
+                self._errors.add("a track that begins in mid-file cannot be read")
         except (av.FFmpegError, OSError) as error:
             self._errors.add(f"reading stopped early: {describe(error)}")
 

@@ -1,24 +1,18 @@
 """Notices bytes that are missing, or that a demuxer passed over. FFmpeg reports neither."""
 
 import os
-import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from itertools import product
-from typing import BinaryIO, Literal
+from typing import BinaryIO
 
 from av.index import IndexEntries
 
-from figleaf.media.contents import ReadErrors
 from figleaf.media.video.container import VideoPacket
 
 TS_PACKET_SIZES = (188, 192, 204)
 _MOST_BOXES = 1_000_000
 
 _SYNC = b"\x47"
-_VIDEO_START = re.compile(rb"\0\0\x01[\xe0-\xef]")
-_STARTS_A_UNIT = 0x4000
-_HAS_ADAPTATION = 0x20
-_STREAM_ID = 0x1FFF
 
 # Bytes of framing and tables that may stand around a packet of ours, and around any other.
 _OVERHEAD = {
@@ -122,34 +116,20 @@ _CHECKS: dict[str, Callable[[Bytes], bool]] = {
 }
 
 
-def examine(data: bytes, known_ids: Collection[int]) -> Literal["padding", "damage", "video"]:
-    """`data` begins at a packet. PyAV drops video whose track appears after the file is opened."""
-    for size, first in product(TS_PACKET_SIZES, (0, 4)):
-        if data[first::size].strip(_SYNC):
-            continue
-        for found in _VIDEO_START.finditer(data):
-            packet = found.start() - (found.start() - first) % size
-            if packet < 0 or found.start() - packet < 4:
-                continue
-            header = int.from_bytes(data[packet + 1 : packet + 3])
-            adaptation = 1 + data[packet + 4] if data[packet + 3] & _HAS_ADAPTATION else 0
-            opens_payload = header & _STARTS_A_UNIT and found.start() == packet + 4 + adaptation
-            if opens_payload and header & _STREAM_ID not in known_ids:
-                return "video"
-        return "padding"
-    return "damage"
+def _is_whole_packets(data: bytes) -> bool:
+    """`data` begins at a packet of a transport stream."""
+    layouts = product(TS_PACKET_SIZES, (0, 4))
+    return any(not data[first::size].strip(_SYNC) for size, first in layouts)
 
 
 class SkippedBytesCheck:
     """Weighs the distance between a track's packets against all that was read between them."""
 
-    def __init__(
-        self, container_format: str, file: Bytes, known_ids: set[int], errors: ReadErrors
-    ) -> None:
+    def __init__(self, container_format: str, file: Bytes) -> None:
         self._overhead = _OVERHEAD.get(container_format)
         self._is_transport_stream = container_format == "mpegts"
         self._is_padded = container_format == "asf"  # to packets of one size
-        self._file, self._known_ids, self._errors = file, known_ids, errors
+        self._file = file
         self._previous = 0
         self._accounted_to: float | None = None
 
@@ -175,12 +155,9 @@ class SkippedBytesCheck:
         return lost or (is_ours and packet.is_corrupt)
 
     def is_padding(self, start: int, end: int) -> bool:
-        if not self._is_transport_stream:
-            return False
-        found = examine(self._file.read(start, min(end - start, _MOST_PADDING)), self._known_ids)
-        if found == "video":
-            self._errors.add("a video track that begins in mid-file cannot be read")
-        return found == "padding"
+        return self._is_transport_stream and _is_whole_packets(
+            self._file.read(start, min(end - start, _MOST_PADDING))
+        )
 
     def leaves_bytes_unread(self, furthest: int) -> bool:
         """For formats that keep nothing after their last packet."""

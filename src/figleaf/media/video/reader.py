@@ -2,26 +2,30 @@
 
 import math
 from collections.abc import Callable, Generator, Iterator
-from functools import partial
+from functools import cache, partial
 from io import BytesIO
+from itertools import count
 from typing import BinaryIO
 
 import av
 from av.container import InputContainer
 
 from figleaf.media import limits
-from figleaf.media.contents import Chunk, Contents, Progress, ReadErrors, Track
+from figleaf.media.contents import Chunk, Contents, Progress, ReadErrors, TextTrack
 from figleaf.media.errors import CannotSplit, NotMedia, UnknownContainer, Unreadable, describe
 from figleaf.media.image.reader import open_image
 from figleaf.media.limits import refuse_over
 from figleaf.media.picture import Picture
 from figleaf.media.sampling import SLACK, Grid, Marks, Sampling, Schedule, Shown, keep_on_ticks
+from figleaf.media.text.passages import TextSpan
+from figleaf.media.video.captions import Captions
 from figleaf.media.video.chunks import PacketChunk, split_into_chunks
 from figleaf.media.video.container import moving_tracks, open_container
 from figleaf.media.video.decode import Decoder, twin_of
 from figleaf.media.video.demux import Demuxer
 from figleaf.media.video.frame import Display
 from figleaf.media.video.integrity import Bytes
+from figleaf.media.video.late_tracks import LateTracks
 from figleaf.media.video.packet_selection import (
     HELD_SECONDS,
     LAST_FRAME_SECONDS,
@@ -39,6 +43,7 @@ _SHORTEST_CHUNK = 2.0
 _PIXELS_AT_ONCE = 4 * 3840 * 2160  # over all threads, each of which holds some 16 frames
 _PROOF_SECONDS = 1.0
 _SLOW_STEP = 0.11
+_LATE = "a {} track that begins in mid-file cannot be read"
 
 
 class VideoTrack:
@@ -49,12 +54,15 @@ class VideoTrack:
         index: int,
         errors: ReadErrors,
         progress: Progress,
+        on_finish: Callable[[], None],
     ) -> None:
         self._open_container, self._file, self._index = open_container, file, index
         self._errors, self._progress = errors, progress
         self._damaged: list[tuple[float, float]] = []
         self._share_decoded = 0.0
         self.end = self.duration = 0.0
+        self._on_finish = on_finish
+        self._may_have_captions = True
 
     def read_chunks(self, sampling: Sampling, split: bool) -> Generator[Chunk, None, None]:
         self._damaged = []
@@ -85,10 +93,33 @@ class VideoTrack:
                 may_run_ahead = demuxer.has_shuffled_times and codec.name == "mpeg4"
                 yield Chunk(frames, decoder.focus, threads, may_run_ahead)
             self.end, self.duration = demuxer.check_ending(), demuxer.duration
+            self._may_have_captions = demuxer.has_captions
 
     def finish(self) -> None:
         for span in sorted(self._damaged):
             self._errors.add("the video is damaged", span)
+        self._on_finish()
+
+    def captions(self, not_assessed: list[str]) -> Iterator[list[TextSpan]]:
+        """By channel. It reads the track once more, since a scan may pass over packets."""
+        if not self._may_have_captions:
+            return
+        with self._open_container() as container:
+            stream = next(s for s in container.streams.video if s.index == self._index)
+            if stream.codec_context is None:
+                return
+            captions = Captions(stream.codec_context.codec.canonical_name)
+            demuxer = Demuxer(container, stream, self._file, ReadErrors())  # which a scan reports
+            for timed in demuxer.packets(self._report):
+                if demuxer.has_captions:
+                    captions.add(timed.time, memoryview(timed.packet))
+        if captions.is_too_long:
+            self._errors.add("its closed captions are too long to be read in full")
+        not_assessed += sorted(captions.unread)
+        if not demuxer.is_reordered_untimed:
+            yield from captions.channels()
+        elif any(captions.channels()):  # whose letters come in the order of decoding
+            not_assessed.append("closed captions")
 
     def _report(self, share: float = 0.0) -> None:
         self._share_decoded = max(self._share_decoded, share)
@@ -157,32 +188,55 @@ def open_video(file: BinaryIO, progress: Progress, container_format: str | None)
     streams = list(container.streams.video)
     moving = [stream.index for stream in moving_tracks(container)]
     covers = [stream.index for stream in streams if stream.index not in moving]
+    late_tracks = LateTracks(container, file)
     if not moving:
         with container:
+            if "video" in late_tracks.kinds(lambda: progress(0.0)):
+                raise Unreadable(_LATE.format("video"), "video")
             if not container.streams.audio:
                 raise Unreadable("no video track was found", "video")
         raise NotMedia("sound only")
     refuse_over(limits.MAX_TRACKS, len(streams), "video tracks", "video")
     subtitles, of_pictures = subtitle_tracks(container)
     source, errors = _Source(file, container, container_format), ReadErrors()
-    tracks: list[Track] = [
-        VideoTrack(source.take, file, index, errors, _share_of(progress, number, len(moving)))
+    not_assessed: list[str] = []
+
+    @cache
+    def note_late_tracks() -> None:
+        for kind in sorted(late_tracks.kinds(lambda: progress(1.0))):
+            if kind == "picture subtitle":
+                not_assessed.append("picture subtitles")
+            else:
+                errors.add(_LATE.format(kind))
+
+    tracks = [
+        VideoTrack(
+            source.take,
+            file,
+            index,
+            errors,
+            _share_of(progress, number, len(moving)),
+            note_late_tracks,
+        )
         for number, index in enumerate(moving)
     ]
     text_tracks = read_tracks(source.take, subtitles, errors, lambda: progress(1.0))
     stills = _covers(source, covers, errors)
+    channels = (spans for track in tracks for spans in track.captions(not_assessed))
     return Contents(
-        tracks,
+        list(tracks),
         stills,
         errors,
         text_tracks,
         text_subtitles=len(subtitles),
         picture_subtitles=of_pictures,
+        captions=map(TextTrack, channels, count(len(subtitles) + of_pictures)),
+        not_assessed=not_assessed,
     )
 
 
-def _share_of(progress: Progress, number: int, count: int) -> Progress:
-    return lambda share: progress((number + share) / count)
+def _share_of(progress: Progress, number: int, total: int) -> Progress:
+    return lambda share: progress((number + share) / total)
 
 
 class _Source:

@@ -100,6 +100,8 @@ def _read_cues(
                     cues[index].append(_Cue(bytes(packet), times, None))
                 else:
                     errors.add(f"subtitle track {tracks[index]} is damaged")
+    except IndexError:
+        pass  # PyAV's, after the last packet of a file in which a track began late
     except (av.FFmpegError, OSError) as error:
         errors.add(f"reading subtitles stopped early: {describe(error)}")
     return cues

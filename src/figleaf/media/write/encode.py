@@ -156,7 +156,8 @@ def _options(codec: str, quality: Quality, first: av.VideoFrame) -> dict[str, st
     else:
         options["x264-params"] = "repeat-headers=1"
         options |= {"flags": "+ildct+ilme"} if first.interlaced_frame else {}
-    return options | {"preset": quality.preset}
+    # Or the encoder takes the closed captions along, flagged ones too.
+    return options | {"preset": quality.preset, "a53cc": "0"}
 
 
 def _pixel_format(frame: av.VideoFrame, is_deep: bool, codec: str) -> str:

@@ -4,7 +4,7 @@ import copy
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property, lru_cache, partial
-from itertools import compress
+from itertools import chain, compress
 from typing import Self
 
 from figleaf.media.contents import Contents, TextTrack
@@ -101,7 +101,9 @@ class TextScanner:
     def judge_tracks(self, contents: Contents) -> Iterator[tuple[TextTrack, TextFindings]]:
         """The one route from a file's words to passages. What cannot be judged in a numbered
         track is added to the contents' errors."""
-        for text_track in contents.text_tracks if self._judges_files else ():
+        for text_track in (
+            chain(contents.text_tracks, contents.captions) if self._judges_files else ()
+        ):
             found = next(self._judge([text_track.spans], text_track.track))
             if found.gap and text_track.track is not None:
                 contents.errors.add(f"subtitle track {text_track.track}: {gap_reason(found.gap)}")
@@ -125,10 +127,11 @@ class TextScanner:
         if findings:
             models = [*provenance.models, *self.provenance.models]
             fields["provenance"] = provenance.model_copy(update={"models": models})
-        if contents.text_subtitles and not self._judges_files:
+        if not self._judges_files and (contents.text_subtitles or any(contents.captions)):
             fields["not_assessed"] = ["subtitles"]
-        elif contents.picture_subtitles:
-            fields["not_assessed"] = ["picture subtitles"]
+        else:
+            others = ["picture subtitles"] * bool(contents.picture_subtitles)
+            fields["not_assessed"] = list(dict.fromkeys(others + contents.not_assessed))
         return fields
 
     def _judge(
