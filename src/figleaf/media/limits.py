@@ -13,6 +13,7 @@ MAX_MARKUP_BYTES = 64_000_000  # plain text is streamed, and has no limit
 MAX_ROW_CHARACTERS = 4_000_000
 MAX_PDF_PAGES = 100_000
 MAX_COMPOUND_BYTES = 1_000_000_000
+MAX_WINDOW_BYTES = 2 << 30  # what a decompressor may keep of its past output
 FREE_EXPANSION_BYTES, MAX_EXPANSION = 64_000_000, 100  # and this many times its own size
 
 

@@ -1,5 +1,6 @@
 """A file inside another, and how much one container may give."""
 
+import os
 import tempfile
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -18,7 +19,7 @@ from figleaf.media.contents import Progress
 from figleaf.media.errors import NotMedia, Unreadable, describe
 
 IN_MEMORY_BYTES = 32 << 20
-_BLOCK_BYTES = 16 << 10  # small, since zipfile expands a whole block of LZMA at once
+_BLOCK_BYTES = 16 << 10  # small, since a decompressor drops the block in which it meets damage
 _BYTES_A_MEMBER = 4096  # so that a bomb of empty files is one too
 
 
@@ -90,6 +91,11 @@ class ExpansionBudget:
         self._limit = limits.FREE_EXPANSION_BYTES + limits.MAX_EXPANSION * size
         self._bytes = self._most_required = self._pixels = 0
 
+    def widen(self, size: int) -> None:
+        """For the other volumes of a split archive."""
+        self._size += size
+        self._limit += limits.MAX_EXPANSION * size
+
     def wants(self, name: str) -> bool:
         return self._only is None or f"!/{path_part(name)}" in self._only
 
@@ -131,7 +137,7 @@ class _Blocks:
 
     def __init__(self, stream: ByteStream, spend: Callable[[int], None]) -> None:
         self._stream, self._spend = stream, spend
-        self._damage: str | None = None
+        self.damage: str | None = None
         self.size = 0
 
     def __iter__(self) -> Iterator[bytes]:
@@ -141,37 +147,62 @@ class _Blocks:
             except TooLarge:
                 raise
             except Exception as error:  # each decompressor has its own kinds
-                block, self._damage = b"", f"it is damaged or cut short: {describe(error)}"
+                block, self.damage = b"", f"it is damaged or cut short: {describe(error)}"
             if not block:
                 return
             self._spend(len(block))
             self.size += len(block)
             yield block
 
-    def member(self, name: str, content: BinaryIO) -> Member:
-        if self._damage and not self.size:
-            return Member(name, Unreadable(self._damage, "other"))
-        return Member(name, content, damage=self._damage)
+
+class Spool:
+    """A copy in memory, or in a file without a name."""
+
+    def __init__(self) -> None:
+        self._copy: BinaryIO = BytesIO()
+        self._fault: Unreadable | None = None
+
+    def write(self, block: bytes) -> bool:
+        """False if there is no room."""
+        if isinstance(self._copy, BytesIO) and self._copy.tell() + len(block) <= IN_MEMORY_BYTES:
+            self._copy.write(block)
+            return True
+        try:
+            with writing_temporary() as folder:
+                if isinstance(self._copy, BytesIO):
+                    block = self._copy.getvalue() + block
+                    self._copy = cast(BinaryIO, tempfile.TemporaryFile(dir=folder))  # noqa: SIM115
+                self._copy.write(block)
+                self._copy.flush()
+        except OSError as error:
+            self._fault = Unreadable(f"cannot be unpacked: {describe(error)}", "other")
+            self.close()
+        return self._fault is None
+
+    def close(self) -> None:
+        with suppress(OSError):  # it would flush again
+            self._copy.close()
+
+    def member(self, name: str, damage: str | None = None) -> Member:
+        return Member(name, self._fault) if self._fault else _member(name, self._copy, damage)
+
+
+def _member(name: str, content: BinaryIO, damage: str | None) -> Member:
+    if damage and not content.seek(0, os.SEEK_END):
+        return Member(name, Unreadable(damage, "other"))
+    content.seek(0)
+    return Member(name, content, damage=damage)
 
 
 def unpack(name: str, stream: ByteStream, spend: Callable[[int], None]) -> Member:
-    """Copies to memory, or to a file without a name. What precedes any damage is kept."""
-    copy: BinaryIO = BytesIO()
-    blocks = _Blocks(stream, spend)
+    """Copies it. What precedes any damage is kept."""
+    spool, blocks = Spool(), _Blocks(stream, spend)
     try:
-        with writing_temporary() as folder:
-            for block in blocks:
-                copy.write(block)
-                if isinstance(copy, BytesIO) and copy.tell() > IN_MEMORY_BYTES:
-                    start = copy.getvalue()
-                    copy = cast(BinaryIO, tempfile.TemporaryFile(dir=folder))  # noqa: SIM115
-                    copy.write(start)
-            copy.flush()
-    except OSError as error:
-        with suppress(OSError):  # it would flush again
-            copy.close()
-        return Member(name, Unreadable(f"cannot be unpacked: {describe(error)}", "other"))
-    return blocks.member(name, copy)
+        all(map(spool.write, blocks))
+    except TooLarge:
+        spool.close()
+        raise
+    return spool.member(name, blocks.damage)
 
 
 def in_place(
@@ -179,7 +210,7 @@ def in_place(
 ) -> Member:
     """For a member that is stored as it is, from `start`. `stream` is read only for its checks."""
     deque(blocks := _Blocks(stream, spend), maxlen=0)
-    return blocks.member(name, container.window(start, blocks.size))
+    return _member(name, container.window(start, blocks.size), blocks.damage)
 
 
 def path_part(name: str) -> str:
@@ -187,8 +218,14 @@ def path_part(name: str) -> str:
     return name.replace("!/", "!\\")
 
 
-def encrypted() -> NotMedia:
+def encrypted(were_passwords_tried: bool = False) -> NotMedia:
+    if were_passwords_tried:
+        return NotMedia("encrypted, and none of the given passwords opens it", "encrypted")
     return NotMedia("encrypted, so it cannot be read without its key", "encrypted")
+
+
+def device() -> NotMedia:
+    return NotMedia("not a regular file", "pipe or device")
 
 
 def link() -> NotMedia:

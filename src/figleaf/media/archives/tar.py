@@ -1,23 +1,22 @@
-"""TAR archives, and gzip, bzip2 and xz streams."""
+"""TAR archives."""
 
-import os
 import tarfile
-from collections.abc import Callable
-from pathlib import PurePath
-from typing import Any, BinaryIO, Self, cast
+from typing import BinaryIO, Self, cast
 
 from figleaf.encoding import ByteStream
+from figleaf.media.archives.holder import Holder
 from figleaf.media.archives.members import (
     ExpansionBudget,
     Member,
     Members,
+    Spool,
     TooLarge,
+    device,
     in_place,
     link,
     unpack,
 )
-from figleaf.media.archives.window import SharedFile
-from figleaf.media.errors import NotMedia, Unreadable, describe
+from figleaf.media.errors import Unreadable, describe
 
 _MOST_HEADER_BYTES = 16 << 20
 
@@ -32,44 +31,30 @@ def is_tar(head: bytes) -> bool:
     return True
 
 
-def compressed_members(
-    decompress: Callable[[BinaryIO], Any], name: str, file: BinaryIO, budget: ExpansionBudget
-) -> Members:
-    file.seek(0)
-    try:
-        holds_tar = is_tar(decompress(file).read(tarfile.BLOCKSIZE))
-    except Exception:  # unpacking meets the same fault, and reports it
-        holds_tar = False
-    file.seek(0)
-    if holds_tar:
-        yield from tar_members(decompress(file), budget, is_compressed=True)
-    else:
-        stream = decompress(file)
-        member = unpack(PurePath(name).stem or "content", stream, budget.spend)
-        member.modified = getattr(stream, "mtime", None) or None  # gzip's, where 0 means none
-        yield member
+def tar_members(holder: Holder, budget: ExpansionBudget) -> Members:
+    file = holder.shared.window(0, holder.size)
+    return _members(_Metered(file, budget, is_compressed=False), budget, holder)
 
 
-def tar_members(file: BinaryIO, budget: ExpansionBudget, is_compressed: bool = False) -> Members:
-    shared, end = (None, 0) if is_compressed else (SharedFile(file), file.seek(0, os.SEEK_END))
-    file.seek(0)
-    stream = _Metered(file, budget, is_compressed)
+def streamed_tar_members(file: BinaryIO, budget: ExpansionBudget) -> Members:
+    """No search sees the stream, so what stands outside its files is one more member."""
+    return _members(_Metered(file, budget, is_compressed=True), budget, None)
+
+
+def _members(stream: "_Metered", budget: ExpansionBudget, holder: Holder | None) -> Members:
+    strays, fault = _Strays(is_kept=holder is None), None
 
     class Header(tarfile.TarInfo):
         """Told to go on past zeros, tarfile passes over damage too, without a word."""
-
-        is_damaged = is_at_end = False
 
         @classmethod
         def fromtarfile(cls, archive: tarfile.TarFile) -> Self:
             try:
                 header = super().fromtarfile(archive)
-            except tarfile.HeaderError as error:
-                fault = type(error).__name__
-                Header.is_damaged |= fault == "InvalidHeaderError"
-                Header.is_at_end |= fault == "EOFHeaderError"
+            except tarfile.HeaderError:
+                strays.add(stream.take_last_block())
                 raise
-            Header.is_at_end = False
+            strays.end_run()
             return header
 
     try:
@@ -79,43 +64,73 @@ def tar_members(file: BinaryIO, budget: ExpansionBudget, is_compressed: bool = F
         while (info := archive.next()) is not None:
             archive.members.clear()  # type: ignore[attr-defined]
             budget.spend()
+            if holder and not (info.isdir() or info.issym() or info.islnk() or info.isdev()):
+                end = min(info.offset_data + info.size, archive.offset)  # less, if it is sparse
+                holder.covered.add(info.offset_data - tarfile.BLOCKSIZE, end)
+            elif holder:
+                holder.covered.add(info.offset_data - tarfile.BLOCKSIZE, info.offset_data)
             if not info.isdir() and budget.wants(info.name.removeprefix("./")):
-                yield _member(archive, info, budget, shared, end)
+                yield _member(archive, info, budget, holder)
+        if strays.is_damage or not strays.has_end:
+            state = "damaged" if strays.is_damage or strays.is_in_run else "cut short"
+            fault = f"the archive is {state}, and may have held more files"
     except TooLarge:
         raise
     except Exception as error:
-        raise Unreadable(f"the archive is damaged: {describe(error)}", "other") from error
-    if Header.is_damaged or not Header.is_at_end:
-        fault = "damaged" if Header.is_damaged else "cut short"
-        raise Unreadable(f"the archive is {fault}, and may have held more files", "other")
+        fault = f"the archive is damaged: {describe(error)}"
+    if strays.copy:
+        yield strays.copy.member("unlisted-data")
+    if fault:
+        raise Unreadable(fault, "other")
+
+
+class _Strays:
+    """Blocks that are neither headers nor files. They are damage unless they follow the end."""
+
+    def __init__(self, is_kept: bool) -> None:
+        self._is_kept, self._zero_blocks = is_kept, 0
+        self.is_in_run = self.is_damage = False
+        self.copy: Spool | None = None
+
+    @property
+    def has_end(self) -> bool:
+        return self._zero_blocks > self.is_in_run  # one block of zeros may be a wiped header
+
+    def add(self, block: bytes) -> None:
+        self.is_in_run = self.is_in_run or bool(block.strip(b"\0"))
+        if not self.is_in_run:
+            self._zero_blocks += len(block) == tarfile.BLOCKSIZE
+        elif self._is_kept:
+            self.copy = self.copy or Spool()
+            self._is_kept = self.copy.write(block)
+
+    def end_run(self) -> None:
+        self.is_damage |= self.is_in_run
+        self.is_in_run, self._zero_blocks = False, 0
 
 
 def _member(
-    archive: tarfile.TarFile,
-    info: tarfile.TarInfo,
-    budget: ExpansionBudget,
-    shared: SharedFile | None,
-    end: int,
+    archive: tarfile.TarFile, info: tarfile.TarInfo, budget: ExpansionBudget, holder: Holder | None
 ) -> Member:
-    """`shared` and `end` are the archive and its size, unless it is compressed."""
+    """There is no `holder` if the archive is compressed."""
     name = info.name.removeprefix("./")
     if info.issym() or info.islnk():
         return Member(name, link())
     if info.isdev():
-        return Member(name, NotMedia("not a regular file", "pipe or device"))
+        return Member(name, device())
     try:
         budget.require(info.size)
     except TooLarge as refusal:
         return Member(name, refusal)
     stream = cast(ByteStream, archive.extractfile(info))
-    if shared is None or info.issparse():
+    if holder is None or info.issparse():
         # The stream pays for what it gives, which leaves out a sparse file's holes.
         member = unpack(name, stream, budget.spend if info.issparse() else budget.report)
-    elif 0 <= info.size <= end - info.offset_data:  # it is whole, and TAR has no checksum to test
+    elif 0 <= info.size <= holder.size - info.offset_data:  # whole, and TAR has no checksum
         budget.spend(info.size)
-        member = Member(name, shared.window(info.offset_data, info.size))
+        member = Member(name, holder.shared.window(info.offset_data, info.size))
     else:
-        member = in_place(name, stream, budget.report, shared, info.offset_data)
+        member = in_place(name, stream, budget.report, holder.shared, info.offset_data)
     member.modified = info.mtime
     return member
 
@@ -126,12 +141,19 @@ class _Metered:
     def __init__(self, file: BinaryIO, budget: ExpansionBudget, is_compressed: bool) -> None:
         self._file, self._budget, self._is_compressed = file, budget, is_compressed
         self.tell, self.seekable = file.tell, file.seekable
+        self._last_block = b""
 
     def read(self, size: int) -> bytes:
         if not 0 <= size <= _MOST_HEADER_BYTES:
             raise ValueError(f"a header declares {size:,} bytes")
         self._budget.spend(size)
-        return self._file.read(size)
+        block = self._file.read(size)
+        self._last_block = block if size == tarfile.BLOCKSIZE else b""
+        return block
+
+    def take_last_block(self) -> bytes:
+        block, self._last_block = self._last_block, b""
+        return block
 
     def seek(self, position: int) -> int:
         if position < self.tell():

@@ -1,4 +1,4 @@
-"""When a member was last modified, as ZIP and PDF record it. No time zone is ever assumed."""
+"""When a member was last modified, as archives and PDF record it. No time zone is ever assumed."""
 
 import re
 import struct
@@ -22,7 +22,7 @@ def dos_fields(date: int, time: int) -> DosFields:
 
 def zip_time(dos: DosFields, *extras: bytes) -> datetime | None:
     """From the most exact UTC field among the extra fields, or else the writer's wall clock."""
-    fields = [field for extra in extras for field in _fields(extra)]
+    fields = [field for extra in extras for field in extra_fields(extra)]
     for wanted in (_NTFS, _EXTENDED_TIMESTAMP, _INFO_ZIP_UNIX, _PKWARE_UNIX):
         for kind, data in fields:
             if kind == wanted and (time := _utc_time(kind, data, dos_year=dos[0])):
@@ -32,7 +32,13 @@ def zip_time(dos: DosFields, *extras: bytes) -> datetime | None:
     return None
 
 
-def _fields(extra: bytes) -> Iterator[tuple[int, bytes]]:
+def ntfs_time(ticks: int) -> datetime | None:
+    with suppress(OverflowError):
+        return _NTFS_EPOCH + timedelta(microseconds=ticks // 10) if ticks else None
+    return None
+
+
+def extra_fields(extra: bytes) -> Iterator[tuple[int, bytes]]:
     position = 0
     while position + 4 <= len(extra):
         kind, size = struct.unpack_from("<HH", extra, position)
@@ -44,8 +50,8 @@ def _fields(extra: bytes) -> Iterator[tuple[int, bytes]]:
 def _utc_time(kind: int, data: bytes, dos_year: int) -> datetime | None:
     with suppress(struct.error, OverflowError):
         if kind == _NTFS:
-            (ticks,) = struct.unpack_from("<Q", dict(_fields(data[4:])).get(_NTFS_TIMES, b""))
-            return _NTFS_EPOCH + timedelta(microseconds=ticks // 10) if ticks else None
+            (ticks,) = struct.unpack_from("<Q", dict(extra_fields(data[4:])).get(_NTFS_TIMES, b""))
+            return ntfs_time(ticks)
         if kind == _EXTENDED_TIMESTAMP and not int.from_bytes(data[:1]) & _HAS_MODIFIED:
             return None
         # The 32 bits are signed, but are written past 2038 too, which the DOS date then shows.

@@ -9,6 +9,10 @@ from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import Any, BinaryIO, cast
 
+from figleaf.encoding import ByteStream
+
+ReadAt = Callable[[int, memoryview], int]
+
 
 class SharedFile:
     """Gives windows on one file. Each may be read on a thread of its own while the file is open
@@ -19,6 +23,9 @@ class SharedFile:
 
     def window(self, start: int, size: int) -> BinaryIO:
         return cast(BinaryIO, io.BufferedReader(_Window(self.read_at, start, size)))
+
+    def stream(self, start: int, size: int) -> ByteStream:
+        return io.BufferedReader(_Window(self.read_at, start, size))
 
     def read_at(self, start: int, buffer: memoryview) -> int:
         with self._lock:
@@ -32,18 +39,22 @@ class SharedFile:
 
 def joined(files: Sequence[BinaryIO]) -> BinaryIO:
     """Closing it leaves them open."""
-    parts = [SharedFile(file) for file in files]
-    starts = [0, *accumulate(file.seek(0, os.SEEK_END) for file in files)]
+    return in_a_row([(file.seek(0, os.SEEK_END), SharedFile(file).read_at) for file in files])
+
+
+def in_a_row(parts: Sequence[tuple[int, ReadAt]], buffer_bytes: int = 8192) -> BinaryIO:
+    """Each part has a size, and what reads it."""
+    starts = [0, *accumulate(size for size, _ in parts)]
 
     def read_at(start: int, buffer: memoryview) -> int:
         number = bisect_right(starts, start) - 1
-        return parts[number].read_at(start - starts[number], buffer[: starts[number + 1] - start])
+        return parts[number][1](start - starts[number], buffer[: starts[number + 1] - start])
 
-    return cast(BinaryIO, io.BufferedReader(_Window(read_at, 0, starts[-1])))
+    return cast(BinaryIO, io.BufferedReader(_Window(read_at, 0, starts[-1]), buffer_bytes))
 
 
 class _Window(io.RawIOBase):
-    def __init__(self, read_at: Callable[[int, memoryview], int], start: int, size: int) -> None:
+    def __init__(self, read_at: ReadAt, start: int, size: int) -> None:
         self._read_at, self._start, self._size, self._position = read_at, start, size, 0
 
     def readable(self) -> bool:

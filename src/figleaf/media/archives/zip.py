@@ -1,34 +1,44 @@
 """ZIP archives, whole or without their directory, and the documents that are built on them."""
 
-import bz2
-import copy
 import html
-import os
 import re
 import struct
-import zipfile
-import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
+from itertools import chain, islice
 from stat import S_ISLNK
-from typing import BinaryIO, NamedTuple, cast
+from typing import NamedTuple
 from urllib.parse import unquote
 
-from figleaf.encoding import ByteStream
+from figleaf.media.archives.decoders import Decoded, Deflate, read_exactly
+from figleaf.media.archives.holder import Holder
 from figleaf.media.archives.members import (
     ExpansionBudget,
     Member,
     Members,
     Role,
-    TooLarge,
     encrypted,
-    in_place,
     link,
     unpack,
 )
-from figleaf.media.archives.times import dos_fields, zip_time
-from figleaf.media.archives.window import SharedFile
-from figleaf.media.errors import Unreadable, describe
+from figleaf.media.archives.times import zip_time
+from figleaf.media.archives.zip_data import DEFLATED, Contents, decompressed
+from figleaf.media.archives.zip_entries import (
+    DESCRIPTOR_MARK,
+    ENCRYPTED_FLAG,
+    END_MARK,
+    LOCAL_MARK,
+    SIZE_FOLLOWS_FLAG,
+    End,
+    Entry,
+    directory,
+    end_at,
+    has_directory,
+    last_ends,
+    local_entry,
+)
+from figleaf.media.errors import Unreadable
 
 _MARKS = (
     {"[Content_Types].xml"},
@@ -52,15 +62,11 @@ _LOCKED_IN_OPENDOCUMENT = re.compile(
     r"""full-path="([^"<]+)"[^<]*+<(?:\w+:)?encryption-data""",
 )
 
-ENCRYPTED_FLAG = 0x1
-_SIZE_FOLLOWS_FLAG = 0x8
-_SIGNATURE = b"PK\3\4"
-_HEADER = struct.Struct("<6xHHHH4xI4xHH")
-_BLOCK_BYTES = 16 << 10
-
-_UTF8_FLAG = 0x800
+SIGNATURE = re.compile(rb"PK\x03\x04|PK\x05\x06|PK(?:\x07\x08|00)PK\x03\x04")
+_FIRST_BLOCK_BYTES, _BLOCK_BYTES = 1 << 10, 1 << 18
 _LONGEST_LINK = 4096
 _MOST_MANIFEST_BYTES = 4 << 20
+_MOST_ENDS = 100_000
 
 
 class Document(NamedTuple):
@@ -83,163 +89,139 @@ class Document(NamedTuple):
         return Role.BOILERPLATE if _BOILERPLATE.fullmatch(name) else Role.DOCUMENT_PART
 
 
-def salvaged_members(file: BinaryIO, budget: ExpansionBudget) -> Members:
-    position, shared = 0, SharedFile(file)
-    while (header := _next_header(file, position, budget)) is not None:
-        flags, method, time, date, size, name_size, extra_size = _HEADER.unpack(header)
-        name = file.read(name_size).decode(errors="surrogateescape")
-        modified = zip_time(dos_fields(date, time), file.read(extra_size))
-        position = file.tell()
-        budget.spend()
-        if name.endswith("/"):
-            continue
-        if flags & ENCRYPTED_FLAG:
-            member = Member(name, encrypted())
-        elif method == zipfile.ZIP_DEFLATED:
-            member = unpack(name, _Inflating(file), budget.spend)
-            size = file.tell() - position
-        elif method == zipfile.ZIP_STORED and not flags & _SIZE_FOLLOWS_FLAG:
-            member = in_place(name, _Stored(file, size), budget.spend, shared, position)
-        else:
-            member = Member(name, Unreadable("cannot be unpacked without the directory", "other"))
-        member.modified = modified
-        yield member
-        position += size
+def ends_in_zip(holder: Holder) -> bool:
+    """As a picture or a program does that has an archive appended."""
+    return END_MARK in holder.tail and (end := _end(holder)) is not None and end.directory_size > 0
 
 
-def _local_header(file: BinaryIO, offset: int) -> tuple[bytes, int]:
-    """The extra fields in a member's own header, which may say more than the directory's, and
-    where its data begins."""
-    try:
-        file.seek(offset)
-        *_, name_size, extra_size = _HEADER.unpack(header := file.read(_HEADER.size))
-    except (OSError, ValueError, OverflowError, struct.error):  # opening it reports the damage
-        return b"", 0
-    extra = file.read(name_size + extra_size)[name_size:] if header.startswith(_SIGNATURE) else b""
-    return extra, file.tell()
-
-
-def _next_header(file: BinaryIO, position: int, budget: ExpansionBudget) -> bytes | None:
-    while True:
-        file.seek(position)
-        block = file.read(_BLOCK_BYTES)
-        if (found := block.find(_SIGNATURE)) >= 0:
-            file.seek(position + found)
-            header = file.read(_HEADER.size)
-            return header if len(header) == _HEADER.size else None
-        if len(block) < _BLOCK_BYTES:
-            return None
-        position += _BLOCK_BYTES - len(_SIGNATURE)
-        budget.report()
-
-
-class _Stored:
-    def __init__(self, file: BinaryIO, size: int) -> None:
-        self._file, self._left = file, size
-
-    def read1(self, size: int, /) -> bytes:
-        block = self._file.read(min(size, self._left))
-        if self._left and not block:
-            raise EOFError("the archive ends inside it")
-        self._left -= len(block)
-        return block
-
-
-class _Inflating:
-    """Leaves the file where the compressed stream ends."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        self._file, self._inflater = file, zlib.decompressobj(-zlib.MAX_WBITS)
-
-    def read1(self, size: int, /) -> bytes:
-        while not self._inflater.eof:
-            if not (packed := self._file.read(size)):
-                raise EOFError("the archive ends inside it")
-            block = self._inflater.decompress(packed)
-            self._file.seek(-len(self._inflater.unused_data), os.SEEK_CUR)
-            if block:
-                return block
-        return b""
-
-
-def zip_members(file: BinaryIO, budget: ExpansionBudget) -> Members:
-    try:
-        archive = zipfile.ZipFile(file)
-    except Exception:
-        archive = None
-    # The directory that ends a truncated archive may be that of another one inside it.
-    if archive is None or _leaves_out_first(archive, file):
-        yield from salvaged_members(file, budget)
+def zip_members(
+    holder: Holder, budget: ExpansionBudget, volumes: Mapping[int, int] | None = None
+) -> Members:
+    """`volumes` says where each begins, by number, if the holder is several in a row."""
+    if (end := _end(holder, budget, is_split=volumes is not None)) is None:
+        yield from _salvaged(holder, budget, 0, holder.size)
         raise Unreadable("the archive is damaged or cut short: its directory is missing", "other")
-    document = Document.among(archive.namelist(), _manifest_reader(archive))
-    shared = SharedFile(file)
-    for info in archive.filelist:
+    entries, listed_to = [], end.directory_start
+    for entry, listed_to in directory(holder, end):  # noqa: B007
         budget.spend()
-        if info.filename.endswith("/") and not info.file_size:
-            continue
-        if not budget.wants(name := _name(info)):
-            continue
-        extra, start = _local_header(file, info.header_offset)
-        if info.flag_bits & ENCRYPTED_FLAG or (document and document.encrypts(name)):
-            member = Member(name, encrypted())
-        elif S_ISLNK(info.external_attr >> 16) and info.file_size < _LONGEST_LINK:
-            member = Member(name, link())
+        base = end.base if volumes is None else volumes.get(entry.volume, holder.size)
+        entries.append(entry._replace(offset=entry.offset + base))
+    is_whole = end.directory_end - listed_to < 4 or holder.read(listed_to, 4) == b"PK\5\5"
+    if holder.head.startswith(LOCAL_MARK):  # the search takes no file for a member of itself
+        first = min((entry.offset for entry in entries), default=end.directory_start)
+        yield from _salvaged(holder, budget, 0, first)
+    yield from _listed(holder, budget, entries)
+    if not is_whole:
+        raise Unreadable("the archive is damaged: part of its directory is lost", "other")
+
+
+def _end(
+    holder: Holder, budget: ExpansionBudget | None = None, is_split: bool = False
+) -> End | None:
+    ends = (end for end in last_ends(holder) if has_directory(holder, end))
+    if is_split or not budget or not SIGNATURE.match(holder.head):
+        return next(ends, None)
+    # The last directory may be that of an archive inside this one, or after it.
+    marks = islice(_marks(holder, END_MARK, 0, holder.size, budget), _MOST_ENDS)
+    earlier = (end for it in marks if (end := end_at(holder, it)) and has_directory(holder, end))
+    return next((end for end in chain(ends, earlier) if _is_own(holder, end)), None)
+
+
+def _is_own(holder: Holder, end: End) -> bool:
+    if end.base in (0, holder.head.find(LOCAL_MARK)):
+        return True
+    # Some programs let the offset wrap around at 4 GB.
+    return end.base > 0 and end.base % (1 << 32) == 0
+
+
+def _listed(holder: Holder, budget: ExpansionBudget, entries: list[Entry]) -> Members:
+    by_name = {entry.name: entry for entry in entries}
+    document = Document.among(list(by_name), partial(_manifest, holder, by_name))
+    contents = Contents(holder, budget)
+    # Only reading a member shows where it ends, and the search for another one depends on that.
+    is_one_sought = any(map(budget.wants, by_name))
+    for entry in entries:
+        local, start = local_entry(holder, entry.offset) or (None, 0)
+        end = start + entry.packed_size
+        is_folder = entry.name.endswith("/") and not entry.size
+        if is_folder or (is_one_sought and not budget.wants(entry.name)):
+            member = None
+        elif local is None:
+            fault = "cannot be unpacked: it is not where the directory says"
+            member = Member(entry.name, Unreadable(fault, "other"))
+        elif document and document.encrypts(entry.name):
+            member = Member(entry.name, encrypted())
+        elif S_ISLNK(entry.mode) and entry.size < _LONGEST_LINK:
+            member, end = Member(entry.name, link()), start
         else:
-            member = _member(archive, info, budget, shared, start)
-        member.modified = zip_time(info.date_time, info.extra, extra)
-        if document:
-            member.role = document.role_of(name)
-        yield member
+            member, end = contents.member(entry, start)
+        if local:
+            _cover(holder, local, start, start if is_folder else end)
+        if member:
+            member.modified = zip_time(entry.dos_time, entry.extra, local.extra if local else b"")
+            member.role = document.role_of(entry.name) if document else Role.FILE
+            yield member
 
 
-def _leaves_out_first(archive: zipfile.ZipFile, file: BinaryIO) -> bool:
-    file.seek(0)
-    return file.read(4) == b"PK\3\4" and all(info.header_offset for info in archive.filelist)
+def _cover(holder: Holder, local: Entry, start: int, end: int) -> None:
+    """All but its extra fields, which can hold anything."""
+    holder.covered.add(local.offset, start - len(local.extra))
+    holder.covered.add(start, end)
 
 
-def _name(info: zipfile.ZipInfo) -> str:
-    if not info.flag_bits & _UTF8_FLAG:  # many programs write UTF-8 without saying so
-        with suppress(UnicodeError):
-            return info.filename.encode("cp437").decode()
-    return info.filename
+def _manifest(holder: Holder, entries: dict[str, Entry], name: str) -> str:
+    with suppress(Exception):  # damage, which its own result will report
+        if (entry := entries.get(name)) and (local := local_entry(holder, entry.offset)):
+            source = holder.shared.stream(local[1], entry.packed_size)
+            stream = decompressed(source, entry.method, entry.size)
+            data = read_exactly(stream, min(entry.size, _MOST_MANIFEST_BYTES))
+            return data.decode(errors="replace")
+    return ""
 
 
-def _member(
-    archive: zipfile.ZipFile,
-    info: zipfile.ZipInfo,
-    budget: ExpansionBudget,
-    shared: SharedFile,
-    start: int,
-) -> Member:
-    name = _name(info)
-    try:
-        budget.require(info.file_size)
-        stream = _open(archive, info)
-    except TooLarge as refusal:
-        return Member(name, refusal)
-    except Exception as error:
-        return Member(name, Unreadable(f"cannot be unpacked: {describe(error)}", "other"))
-    if info.compress_type == zipfile.ZIP_STORED:
-        return in_place(name, stream, budget.spend, shared, start)
-    return unpack(name, stream, budget.spend)
+def _salvaged(holder: Holder, budget: ExpansionBudget, position: int, stop: int) -> Members:
+    """By their own headers."""
+    contents = Contents(holder, budget)
+    while (offset := next(_marks(holder, LOCAL_MARK, position, stop, budget), None)) is not None:
+        if (local := local_entry(holder, offset)) is None:
+            return
+        budget.spend()
+        entry, start = local
+        is_open_ended = entry.flags & SIZE_FOLLOWS_FLAG
+        if is_open_ended and entry.method == DEFLATED and not entry.flags & ENCRYPTED_FLAG:
+            stream = Decoded(holder.shared.stream(start, stop - start), Deflate())
+            member = unpack(entry.name, stream, budget.spend)
+            position = start + stream.used
+        else:
+            entry = _described(holder, budget, entry, start, stop) if is_open_ended else entry
+            member, position = contents.member(entry, start)
+        _cover(holder, entry, start, position)
+        member.modified = zip_time(entry.dos_time, entry.extra)
+        if not entry.name.endswith("/") or entry.size:
+            yield member
 
 
-def _open(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> ByteStream:
-    if info.compress_type != zipfile.ZIP_BZIP2:
-        return cast(ByteStream, archive.open(info))
-    # zipfile would expand a few bytes of bzip2 to gigabytes in one step.
-    packed = copy.copy(info)
-    packed.compress_type, packed.file_size = zipfile.ZIP_STORED, info.compress_size
-    del packed.CRC
-    return bz2.BZ2File(archive.open(packed))
+def _described(
+    holder: Holder, budget: ExpansionBudget, entry: Entry, start: int, stop: int
+) -> Entry:
+    """With the sizes that follow its data, or else as reaching to `stop`."""
+    for place in _marks(holder, DESCRIPTOR_MARK, start, stop, budget):
+        budget.spend(_FIRST_BLOCK_BYTES)
+        record = holder.shared.window(place + 4, 22).read().ljust(22, b"\0")
+        is_wide = record[12:14] != b"PK" and record[20:22] == b"PK"
+        crc, packed, size = struct.unpack_from("<IQQ" if is_wide else "<III", record)
+        if packed == place - start:
+            return entry._replace(crc=crc, packed_size=packed, size=size)
+    budget.spend(left := max(0, stop - start))
+    return entry._replace(packed_size=left, size=left + 1)
 
 
-def _manifest_reader(archive: zipfile.ZipFile) -> Callable[[str], str]:
-    def read(name: str) -> str:
-        try:
-            stream = cast(BinaryIO, _open(archive, archive.getinfo(name)))
-            return stream.read(_MOST_MANIFEST_BYTES).decode(errors="replace")
-        except Exception:  # absent, or damaged, which its own result will say
-            return ""
-
-    return read
+def _marks(
+    holder: Holder, mark: bytes, position: int, stop: int, budget: ExpansionBudget
+) -> Iterator[int]:
+    size = _FIRST_BLOCK_BYTES
+    while position < stop:
+        block = holder.shared.window(position, min(size + len(mark) - 1, stop - position)).read()
+        yield from (position + found.start() for found in re.finditer(re.escape(mark), block))
+        position, size = position + size, min(2 * size, _BLOCK_BYTES)
+        budget.report()
