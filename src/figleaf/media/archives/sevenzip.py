@@ -42,6 +42,7 @@ from figleaf.media.archives.times import ntfs_time
 from figleaf.media.errors import NotMedia, Unreadable, describe
 from figleaf.passwords import Password
 
+SIGNATURE = b"7z\xbc\xaf\x27\x1c"
 MOST_HEADER_BYTES = 256 << 20
 _TRIAL_BYTES = 256 << 10
 _SPARE_ATTEMPTS = 20_000

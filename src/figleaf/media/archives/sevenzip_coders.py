@@ -16,9 +16,9 @@ from figleaf.media.archives.decoders import Chunks, Decoded, Exact, blocks_of, r
 from figleaf.media.archives.sevenzip_header import Coder, Folder
 from figleaf.media.archives.window import SharedFile
 
-AES, _COPY, _LZMA, _LZMA2, _PPMD, _BCJ2, _DEFLATE, _DEFLATE64, _BZIP2, _ZSTD = map(
-    bytes.fromhex, ["06f10701", "00", "030101", "21", "030401", "0303011b", "040108", "040109", "040202", "04f71101"]
-)  # fmt: skip
+AES, _COPY, _BCJ2, _ZSTD = b"\6\xf1\7\1", b"\0", b"\3\3\1\x1b", b"\4\xf7\x11\1"
+_LZMA, _LZMA2, _PPMD = b"\3\1\1", b"\x21", b"\3\4\1"
+_DEFLATE, _DEFLATE64, _BZIP2 = b"\4\1\x08", b"\4\1\x09", b"\4\2\2"
 SELF_CHECKING = {_LZMA, _LZMA2, _DEFLATE, _DEFLATE64, _BZIP2, _ZSTD}
 """Noise soon makes these fail."""
 _XZ_FILTERS = {

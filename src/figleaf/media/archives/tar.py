@@ -4,7 +4,7 @@ import tarfile
 from typing import BinaryIO, Self, cast
 
 from figleaf.encoding import ByteStream
-from figleaf.media.archives.holder import Holder
+from figleaf.media.archives.holder import ByteRanges, Holder
 from figleaf.media.archives.members import (
     ExpansionBudget,
     Member,
@@ -33,12 +33,12 @@ def is_tar(head: bytes) -> bool:
 
 def tar_members(holder: Holder, budget: ExpansionBudget) -> Members:
     file = holder.shared.window(0, holder.size)
-    return _members(_Metered(file, budget, is_compressed=False), budget, holder)
+    return _members(_Metered(file, budget, holder.covered), budget, holder)
 
 
 def streamed_tar_members(file: BinaryIO, budget: ExpansionBudget) -> Members:
     """No search sees the stream, so what stands outside its files is one more member."""
-    return _members(_Metered(file, budget, is_compressed=True), budget, None)
+    return _members(_Metered(file, budget, None), budget, None)
 
 
 def _members(stream: "_Metered", budget: ExpansionBudget, holder: Holder | None) -> Members:
@@ -66,9 +66,7 @@ def _members(stream: "_Metered", budget: ExpansionBudget, holder: Holder | None)
             budget.spend()
             if holder and not (info.isdir() or info.issym() or info.islnk() or info.isdev()):
                 end = min(info.offset_data + info.size, archive.offset)  # less, if it is sparse
-                holder.covered.add(info.offset_data - tarfile.BLOCKSIZE, end)
-            elif holder:
-                holder.covered.add(info.offset_data - tarfile.BLOCKSIZE, info.offset_data)
+                holder.covered.add(info.offset_data, end)
             if not info.isdir() and budget.wants(info.name.removeprefix("./")):
                 yield _member(archive, info, budget, holder)
         if strays.is_damage or not strays.has_end:
@@ -138,8 +136,9 @@ def _member(
 class _Metered:
     """Headers, padding and members that are passed over can be a bomb as well."""
 
-    def __init__(self, file: BinaryIO, budget: ExpansionBudget, is_compressed: bool) -> None:
-        self._file, self._budget, self._is_compressed = file, budget, is_compressed
+    def __init__(self, file: BinaryIO, budget: ExpansionBudget, covered: ByteRanges | None) -> None:
+        """There is no `covered` if the file is compressed."""
+        self._file, self._budget, self._covered = file, budget, covered
         self.tell, self.seekable = file.tell, file.seekable
         self._last_block = b""
 
@@ -149,6 +148,8 @@ class _Metered:
         self._budget.spend(size)
         block = self._file.read(size)
         self._last_block = block if size == tarfile.BLOCKSIZE else b""
+        if self._covered and self._last_block[257:262] == b"ustar":  # a header, of any kind
+            self._covered.add(self.tell() - len(block), self.tell())
         return block
 
     def take_last_block(self) -> bytes:
@@ -158,6 +159,6 @@ class _Metered:
     def seek(self, position: int) -> int:
         if position < self.tell():
             raise ValueError("a header points backwards")
-        if self._is_compressed:
+        if self._covered is None:
             self._budget.spend(position - self.tell())
         return self._file.seek(position)

@@ -86,13 +86,14 @@ class Contents:
             for source in filter(None, map(decrypt, self._spellings(password.text))):
                 stream = Chunks(_plain_blocks(source, entry, crc))
                 member = unpack(entry.name, stream, self._budget.spend)
-                member.password_line = password.line
+                member.password_line = password.line if entry.size or is_aes else None
                 if isinstance(member.content, Exception):
                     if member.content.args[0].startswith("cannot be unpacked"):  # no room
                         return member
                     continue
                 if not member.damage:
-                    self._keyring.worked(password)
+                    if member.password_line:  # an empty file proves nothing
+                        self._keyring.worked(password)
                     return member
                 # A wrong password passes the short check now and then, and gives noise.
                 is_credible = (
