@@ -133,7 +133,11 @@ def test_damage_between_members_is_noticed(scan):
     whole, step = tarred(dict.fromkeys("abc", CUP_JPEG)), 512 + -(-len(CUP_JPEG) // 512) * 512
     assert "cut short" in scan(whole[:step]).reason
     result = scan(whole[:step] + b"x" * 99 + whole[step + 99 :])
-    assert result.status == "partial" and sorted(verdicts(result)) == ["!/a", "!/c"]
+    assert result.status == "partial" and list(verdicts(result)) == [
+        "!/a",
+        "!/c",
+        f"!/offset-{step + 512}.jpg",
+    ]
 
 
 def test_a_cut_archive_is_not_taken_for_the_one_inside_it(scan):

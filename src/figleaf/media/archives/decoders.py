@@ -60,7 +60,7 @@ class Exact:
     def read1(self, size: int, /) -> bytes:
         if self.left <= 0:
             if self._expected not in (None, self._crc):
-                raise ValueError("its checksum does not match")
+                raise ValueError("its CRC does not match")
             return b""
         if not (block := self._source.read1(min(size, self.left))):
             raise EOFError("the archive ends inside it")

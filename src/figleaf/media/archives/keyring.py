@@ -42,5 +42,5 @@ class Keyring:
 
 
 def not_all_tried() -> NotMedia:
-    reason = "the given passwords failed on so many other files that not all were tried on it"
-    return NotMedia(f"encrypted, and {reason}", "encrypted")
+    reason = "the given passwords failed on so many of its files that not all were tried on each"
+    return NotMedia(f"in an encrypted archive: {reason}", "encrypted")

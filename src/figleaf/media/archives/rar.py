@@ -125,7 +125,8 @@ class _Layout:
             whole.covered.add(start, start + len(RAR4))
             for last in blocks(whole.shared, start, end):
                 budget.spend(256)
-                whole.covered.add(last.start, min(last.data, end))
+                own_end = last.end if last.kind is BlockKind.RECOVERY else last.data
+                whole.covered.add(last.start, min(own_end, end))
                 if last.kind is BlockKind.FILE:
                     files.append(last._replace(end=min(last.end, end)))
             self._files.append(files)

@@ -18,6 +18,8 @@ class BlockKind(Enum):
     ENCRYPTION = auto()
     """All that follows it is encrypted."""
     END = auto()
+    RECOVERY = auto()
+    """Its parity can repeat parts of the archive."""
     OTHER = auto()
 
 
@@ -52,6 +54,8 @@ def _rar4(file: SharedFile, start: int) -> Block | None:
         packed += int.from_bytes(head[32:36], "little") << 32
     main = BlockKind.ENCRYPTION if flags & 0x80 else BlockKind.MAIN
     named = {0x73: main, 0x74: BlockKind.FILE, 0x7B: BlockKind.END}.get(kind, BlockKind.OTHER)
+    if kind == 0x78 or (kind == 0x7A and head[32:34] == b"RR"):
+        named = BlockKind.RECOVERY
     return Block(named, start, start + size, start + size + packed, bool(flags & 1))
 
 
@@ -65,6 +69,8 @@ def _rar5(file: SharedFile, start: int) -> Block | None:
     rest = [value for value, _ in numbers[3 + (flags & 1) :]]
     data, packed = start + 4 + width + size, rest.pop(0) if flags & 2 else 0
     named = {1: BlockKind.MAIN, 2: BlockKind.FILE, 4: BlockKind.ENCRYPTION, 5: BlockKind.END}
+    if kind == 3 and b"\2RR" in head[: data - start]:
+        named[kind] = BlockKind.RECOVERY
     continues = flags & 8 if kind == 2 else kind == 4 or rest[0] & 1
     return Block(named.get(kind, BlockKind.OTHER), start, data, data + packed, bool(continues))
 

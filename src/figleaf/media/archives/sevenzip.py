@@ -160,7 +160,7 @@ class _Archive:
             else:
                 part = Exact(stream, size, crc)
                 member = unpack(name, part, self._budget.spend)
-                member.password_line = password and password.line
+                member.password_line = password.line if password else None
                 if part.left:
                     fault = "cannot be unpacked: it follows a file that could not be read"
                     stream, is_whole = Unreadable(fault, "other"), False

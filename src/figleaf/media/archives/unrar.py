@@ -16,7 +16,7 @@ from figleaf.fileio import writing_temporary
 from figleaf.media.archives.times import dos_fields, ntfs_time, zip_time
 from figleaf.media.archives.volumes import Volume
 
-END, BAD_DATA, NO_VOLUME, BAD_PASSWORD = 10, 12, 15, 24
+END, NO_VOLUME, BAD_PASSWORD = 10, 15, 24
 _SPLIT_BEFORE, _ENCRYPTED, _FOLDER = 0x1, 0x4, 0x20
 _SOLID, _ENCRYPTED_HEADERS = 0x8, 0x80
 _GO_ON, _STOP = 1, -1
@@ -71,7 +71,9 @@ def _has_path(raw: io.FileIO) -> bool:
 class RarReader:
     """One pass over an archive, with one password. Each entry must be read or skipped."""
 
-    def __init__(self, path: str, following: Sequence[Volume], password: str | None) -> None:
+    def __init__(
+        self, path: str, following: Sequence[Volume], password: str | None, is_listing: bool
+    ) -> None:
         from unrar.cffi._unrarlib import lib
 
         self._lib, self._following, self._password = lib, following, password
@@ -81,7 +83,8 @@ class RarReader:
         self._header = ffi.new("struct RARHeaderDataEx *")
         self.volumes_entered, self.lacks_volume, self.needs_password = 0, False, False
         name = ffi.new("wchar_t[]", path)
-        request = {"ArcNameW": name, "OpenMode": lib.C_RAR_OM_EXTRACT}
+        mode = lib.C_RAR_OM_LIST_INCSPLIT if is_listing else lib.C_RAR_OM_EXTRACT
+        request = {"ArcNameW": name, "OpenMode": mode}
         opened = ffi.new("struct RAROpenArchiveDataEx *", request)
         self._handle, self._callback = lib.RAROpenArchiveEx(opened), ffi.new_handle(self._called)
         self.code: int = opened.OpenResult
@@ -125,7 +128,7 @@ class RarReader:
         return self._process(self._lib.C_RAR_TEST)
 
     def skip(self) -> None:
-        """In a solid archive, this would decompress the entry with no way to stop it."""
+        """Except when listing, this would decompress a solid entry with no way to stop it."""
         self._process(self._lib.C_RAR_SKIP)
 
     def _process(self, operation: int) -> int:

@@ -39,8 +39,8 @@ class Volume(NamedTuple):
 
     @staticmethod
     def of(holder: Holder) -> "Volume":
-        opened = partial(nullcontext, holder.file)
-        return Volume(PurePath(holder.name).name, holder.size, opened, holder.shared.read_at)
+        name = PurePath(holder.name).name
+        return Volume(name, holder.size, lambda: nullcontext(holder.file), holder.shared.read_at)
 
     @staticmethod
     def beside(holder: Holder, stem: str, ending: str) -> "Volume | None":

@@ -64,6 +64,7 @@ _LOCKED_IN_OPENDOCUMENT = re.compile(
 
 SIGNATURE = re.compile(rb"PK\x03\x04|PK\x05\x06|PK(?:\x07\x08|00)PK\x03\x04")
 _FIRST_BLOCK_BYTES, _BLOCK_BYTES = 1 << 10, 1 << 18
+_DESCRIPTOR_BYTES, _SEE_ZIP64 = 24, 0xFFFF
 _LONGEST_LINK = 4096
 _MOST_MANIFEST_BYTES = 4 << 20
 _MOST_ENDS = 100_000
@@ -107,11 +108,14 @@ def zip_members(
         base = end.base if volumes is None else volumes.get(entry.volume, holder.size)
         entries.append(entry._replace(offset=entry.offset + base))
     is_whole = end.directory_end - listed_to < 4 or holder.read(listed_to, 4) == b"PK\5\5"
-    if holder.head.startswith(LOCAL_MARK):  # the search takes no file for a member of itself
-        first = min((entry.offset for entry in entries), default=end.directory_start)
-        yield from _salvaged(holder, budget, 0, first)
     yield from _listed(holder, budget, entries)
-    if not is_whole:
+    # Entries that the directory omits keep their names. The search would know only their places.
+    first = end.base if volumes is None else 0
+    for start, stop in list(holder.covered.gaps(end.directory_start)):
+        start, is_large = max(start, first), stop - max(start, first) > _DESCRIPTOR_BYTES + 8
+        if is_large and LOCAL_MARK in holder.read(start, _DESCRIPTOR_BYTES + len(LOCAL_MARK)):
+            yield from _salvaged(holder, budget, start, stop)
+    if not is_whole or len(entries) < end.entries != _SEE_ZIP64:
         raise Unreadable("the archive is damaged: part of its directory is lost", "other")
 
 

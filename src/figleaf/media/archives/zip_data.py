@@ -31,7 +31,7 @@ STORED, DEFLATED, _DEFLATED64, _BZIP2, _LZMA, _OLD_ZSTD = 0, 8, 9, 12, 14, 20
 _ZSTD, _XZ, _PPMD, _AES = 93, 95, 98, 99
 _STRONG_ENCRYPTION_FLAG, _AES_FIELD = 0x40, 0x9901
 _ZIPCRYPTO_HEADER_BYTES, _AES_CHECK_BYTES, _AES_CODE_BYTES, _AES_ROUNDS = 12, 2, 10, 1000
-_SPARE_ZIPCRYPTO_ATTEMPTS, _SPARE_AES_ATTEMPTS = 2_000_000, 10_000
+_SPARE_ZIPCRYPTO_ATTEMPTS, _SPARE_AES_ATTEMPTS = 1_000_000, 4000
 _CONVINCING_BYTES = 4096  # more than a decompressor makes of noise
 _CODE_PAGES = (
     *("cp437", "cp850", "cp852", "cp857", "cp862", "cp866", "cp737", "cp775", "cp874"),
@@ -154,7 +154,7 @@ def _checked(stream: ByteStream, entry: Entry, crc: int | None) -> ByteStream:
             found = zlib.crc32(block, found)
             yield block
         if crc not in (None, found):
-            raise ValueError("its checksum does not match")
+            raise ValueError("its CRC does not match")
 
     return Chunks(blocks())
 

@@ -13,7 +13,7 @@ ENCRYPTED_FLAG, SIZE_FOLLOWS_FLAG = 0x1, 0x8
 _DIRECTORY_MARK, _END64_MARK, _LOCATOR_MARK = b"PK\1\2", b"PK\6\6", b"PK\6\7"
 _LOCAL = struct.Struct("<6xHHHHIIIHH")
 _LISTED = struct.Struct("<8xHHHHIIIHHHH2xII")
-_END, _END64, _LOCATOR_BYTES = struct.Struct("<4xHH4xII2x"), struct.Struct("<16xII16xQQ"), 20
+_END, _END64, _LOCATOR_BYTES = struct.Struct("<4xHH2xHII2x"), struct.Struct("<16xII8xQQQ"), 20
 _MOST_COMMENT_BYTES = 0xFFFF
 _ZIP64_FIELD, _UTF8_FLAG, _SEE_ZIP64 = 0x0001, 0x800, 0xFFFFFFFF
 
@@ -42,6 +42,7 @@ class End(NamedTuple):
     volume: int
     """The number of the last volume, from 0."""
     directory_volume: int
+    entries: int
     directory_size: int
     directory_offset: int
     directory_end: int
