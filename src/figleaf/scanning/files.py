@@ -162,12 +162,16 @@ class FileScan:
         while group := unpacking.next_group():
             for finding in self._scan_members(group, rollup):
                 count += 1
-                yield finding
+                if self._most_depth:  # which otherwise gives one result a file, layers included
+                    yield finding
         item.member.mail = holder.mail or item.member.mail
         if own is not None and not count and not unpacking.gap:
             yield from self._finish(item, own, outer)
             return
-        fields, item.content = rollup.fields(unpacking.gap) | {"members": count}, None
+        fields, item.content = (
+            rollup.fields(unpacking.gap) | {"members": count if self._most_depth else None},
+            None,
+        )
         if own is None:
             own = Result.failed(None, self._provenance, status="skipped")
             # What its members' results account for is not counted again.
