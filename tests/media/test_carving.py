@@ -49,6 +49,15 @@ def streamed_zip(method):
     return pipe.getvalue()
 
 
+def zip64(data):
+    with (
+        zipfile.ZipFile(buffer := BytesIO(), "w") as archive,
+        archive.open("a.txt", "w", force_zip64=True) as entry,
+    ):
+        entry.write(data)
+    return buffer.getvalue()
+
+
 def zstd(data):
     """In raw blocks."""
     blocks = [data[at : at + 100] for at in range(0, len(data), 100)]
@@ -102,6 +111,7 @@ FILES = {
     "bitmaps.ico": saved(SMALL, "ICO", bitmap_format="bmp"),
     "flat.psd": psd(SMALL),
     "deflated.zip": zipped({"a.txt": PROSE}),
+    "large.zip": zip64(PROSE.encode()),
     "streamed.zip": streamed_zip(zipfile.ZIP_DEFLATED),
     "stored.zip": streamed_zip(zipfile.ZIP_STORED),
     "one.tar": tarred({"a.txt": PROSE.encode()})[:2048],
@@ -353,6 +363,14 @@ def test_candidates_that_each_read_far_are_refused(monkeypatch):
 def test_measuring_a_bomb_is_paid_for():
     with pytest.raises(TooLarge):
         contents(NOISE + 200 * bz2.compress(bytes(1_000_000)))
+
+
+def test_an_ole_table_that_loops_is_given_up_quickly():
+    data = bytearray(FILES["one.ole"][:524])
+    data[44:48], data[68:72], data[512:] = b"\xff" * 4, bytes(4), bytes(12)
+    reports = []
+    assert members_of(b"\0" + bytes(data), progress=reports.append) == []
+    assert len(reports) == 1  # one for the block, and none for reading far
 
 
 def test_the_search_streams_and_reports(tmp_path):

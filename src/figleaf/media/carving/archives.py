@@ -4,7 +4,6 @@ import bz2
 import lzma
 import re
 import struct
-import sys
 import tarfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -13,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from figleaf.media.archives import decoders
 from figleaf.media.carving.layout import Layout, Read, Signature
 
 Spend = Callable[[int], None]
@@ -26,13 +26,13 @@ _ZIP_ENTRY = struct.Struct("<4xBxHH8xIIHH")
 _ZIP_METHODS = (0, 1, 6, 8, 9, 12, 14, 93, 95, 98, 99)
 _ZIP_MARK = re.compile(rb"PK(?:\x07\x08|\x03\x04|\x01\x02)")
 _PDF_MARK = re.compile(rb"%PDF-\d|endstream\s+endobj|startxref\s+\d+\s+%%EOF\r?\n?")
-_PDF_OBJECT = re.compile(rb"[\r\n]\s*\d+ +\d+ +obj\b")
+_PDF_OBJECT = re.compile(rb"[\r\n][ \t]*+\d++ ++\d++ ++obj\b")
 _PDF_GOES_ON = re.compile(rb"[\s\0]*+(?:%(?!PDF-)[^\r\n]*+\s*+)*+(?:\d+\s+\d+\s+obj|xref)")
 _MARK_BYTES = 64
 _ZSTD = b"\x28\xb5\x2f\xfd"
 _ZSTD_FLAGS = bytes(it for it in range(256) if not it & 0x1B)  # no dictionary, nothing reserved
 _ZSTD_BLOCK_BYTES, _LEAST_ZSTD_BYTES = 128 << 10, 32
-_OLE_FREE = 0xFFFFFFFF
+_OLE_FREE, _MOST_OLE_TABLES = 0xFFFFFFFF, 1 << 16
 
 
 def _little(data: bytes) -> int:
@@ -155,10 +155,10 @@ def _zip_entry(spend: Spend, read: Read, start: int) -> tuple[int, int, int] | N
         return None
     data = start + 30 + name_size + extra_size
     if size == 0xFFFFFFFF and not flags & 8:
-        extra = read(data - extra_size, extra_size)
-        while extra and not extra.startswith(b"\1\0"):
-            extra = extra[4 + _little(extra[2:4]) :]
-        size = _little(extra[12:20])
+        field = data - extra_size
+        while field < data and not (extra := read(field, 4)).startswith(b"\1\0"):
+            field += 4 + _little(extra[2:])
+        size = _little(read(field + 12, 8)) if field < data else 0
     if not flags & 8:
         return data, data + size, start
     position = data  # its sizes follow it, most often at the very next mark
@@ -313,8 +313,10 @@ def _ole(read: Read, start: int, most: int) -> Layout | None:
         return np.frombuffer(data, "<u4", len(data) // 4)
 
     tables = np.frombuffer(head, "<u4", offset=76).tolist()
-    while len(tables) < min(count, 1 << 16) and (more := sector(following).tolist()):
-        tables, following = tables + more[:-1], more[-1]
+    count = min(count, (most - start) // size, _MOST_OLE_TABLES)
+    while len(tables) < count and len(more := sector(following).tolist()) == size // 4:
+        following = more.pop()
+        tables += more
     if read(start + (_little(head[48:52]) + 1) * size + 66, 1) != b"\5":  # the root's entry
         return None
     for index in reversed(range(min(count, len(tables)))):
@@ -323,19 +325,11 @@ def _ole(read: Read, start: int, most: int) -> Layout | None:
     return None
 
 
-def _zstd_decompressor() -> Any:
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
-    return zstd.ZstdDecompressor()
-
-
 DECOMPRESSORS: dict[str, Callable[[], Any]] = {
     "gz": partial(zlib.decompressobj, 31),
     "bz2": bz2.BZ2Decompressor,
     "xz": partial(lzma.LZMADecompressor, lzma.FORMAT_XZ, _MOST_DICTIONARY_BYTES),
-    "zst": _zstd_decompressor,
+    "zst": decoders.zstd,
 }
 
 
