@@ -188,3 +188,11 @@ def test_a_flood_of_runs_is_refused(scan, monkeypatch):
     monkeypatch.setattr("figleaf.media.text.encoded._FREE_CANDIDATES", 10)
     result = scan(f'"{b64(PORTRAIT[:100])}",'.encode() * 60)
     assert result.flagged is None and "too many encoded files" in result.reason
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_string_with_a_picture_in_it_is_not_clean(shipped, form):
+    for data in (saved(CUP[:8, :8], "PNG"), COFFEE):
+        text = f"{WALK} {WALK}\n" * 200 + FORMS[form](data)
+        assert shipped.scan_text(text).flagged is None
+        assert shipped.scan_text(f"{WALK} {FORMS[form](data)}").flagged is None

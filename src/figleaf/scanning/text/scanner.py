@@ -9,6 +9,7 @@ from typing import Self
 
 from figleaf.media.contents import Contents, TextTrack
 from figleaf.media.errors import NotMedia
+from figleaf.media.text.encoded import holds_encoded_file
 from figleaf.media.text.passages import TextSpan, cut, is_one_passage
 from figleaf.models.resolve import ModelSet
 from figleaf.models.text.base import TextScores
@@ -33,6 +34,7 @@ _CHARACTERS_AT_ONCE = 1 << 17
 _TEXTS_AT_ONCE = 2048
 _FEW_WORDS = 20
 _RESULTS_KEPT = 20_000
+_ENCODED_FILE = "it holds an encoded file, which only a scan of files can judge"
 
 
 class TextScanner:
@@ -72,7 +74,10 @@ class TextScanner:
     def judge_strings(self, texts: Sequence[str], path: str | None = None) -> list[Result]:
         """Most posts are one clean passage. Those need no builder, and share their results."""
         results: list[Result | None] = [None] * len(texts)
-        short = [place for place, text in enumerate(texts) if is_one_passage(text)]
+        for place in compress(range(len(texts)), map(holds_encoded_file, texts)):
+            verdict = text_verdict(next(self._judge([cut(texts[place])], None)), [_ENCODED_FILE])
+            results[place] = Result(path=path, provenance=self.provenance, **verdict)
+        short = [at for at, text in enumerate(texts) if is_one_passage(text) and not results[at]]
         for start in range(0, len(short), _TEXTS_AT_ONCE):
             places = short[start : start + _TEXTS_AT_ONCE]
             odds, words, issues = self._read([texts[place] for place in places])
