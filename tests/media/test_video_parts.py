@@ -179,6 +179,19 @@ def test_every_frame_is_shown_or_in_just_one_member(codec, options):
     check()
 
 
+@pytest.mark.parametrize("picture", [CUP, FACE], ids=["cup", "face"])
+def test_a_track_that_is_never_shown_is_no_fault(quick, picture):
+    """A Pixel's motion photo has one, with a single large frame."""
+    with av.open(out := io.BytesIO(), "w", "mp4") as container:
+        shots = [[picture], film((CUP, 1), rate=RATE)]
+        streams = [add_video(container, it, rate=RATE) for it in shots]
+        for stream, frames in zip(streams, shots, strict=True):
+            mux_frames(container, stream, frames)
+    at = (data := out.getvalue()).index(b"elst") + 12
+    result = quick(data[:at] + bytes(4) + data[at + 4 :])
+    assert (result.status, result.flagged) == ("ok", picture is FACE)
+
+
 def test_the_edit_list_of_a_compressed_header(scene):
     data = edited(scene, (0, 1.5))
     movie = data[data.rindex(b"moov") - 4 :]

@@ -23,7 +23,7 @@ from figleaf.media.stream.demux import TrackDemuxer
 from figleaf.media.stream.http import SILENT, RequestFailed
 from figleaf.media.text.subtitles import read_cue
 from figleaf.media.video.captions import has_caption_data
-from figleaf.media.video.container import moving_tracks
+from figleaf.media.video.container import is_cover, moving_tracks
 from figleaf.media.video.demux import TimedPacket
 from figleaf.media.video.frame import Geometry, VideoPicture
 from figleaf.media.video.subtitles import subtitle_tracks
@@ -120,7 +120,7 @@ class _Reader:
         if container.format.name == "hls":
             moving = hls.best_variant(moving)
         self._moving = {it.index for it in moving}
-        covers = [it for it in container.streams.video if it not in moving_tracks(container)]
+        covers = [it for it in container.streams.video if is_cover(it)]
         texts, of_pictures = subtitle_tracks(container)
         # FFmpeg loses cues of a playlist's subtitles, and ignores the map of their times.
         reads_subtitles = container.format.name != "hls"

@@ -44,5 +44,15 @@ def _open(file: BinaryIO, container_format: str | None, probing: dict[str, str])
 
 
 def moving_tracks(container: InputContainer) -> list[VideoStream]:
-    """Its video streams without the cover pictures."""
-    return [it for it in container.streams.video if not it.disposition & Disposition.attached_pic]
+    """Its video streams without the cover pictures, or any that an edit list hides entirely."""
+    tracks = [it for it in container.streams.video if not is_cover(it)]
+    return [it for it in tracks if not _is_never_shown(it)] or tracks
+
+
+def is_cover(stream: VideoStream) -> bool:
+    return bool(stream.disposition & Disposition.attached_pic)
+
+
+def _is_never_shown(stream: VideoStream) -> bool:
+    index = stream.index_entries
+    return len(index) > 0 and all(index[number].is_discard for number in range(len(index)))

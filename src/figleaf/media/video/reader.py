@@ -20,7 +20,7 @@ from figleaf.media.sampling import SLACK, Grid, Marks, Sampling, Schedule, Shown
 from figleaf.media.text.passages import TextSpan
 from figleaf.media.video.captions import Captions
 from figleaf.media.video.chunks import PacketChunk, split_into_chunks
-from figleaf.media.video.container import moving_tracks, open_container
+from figleaf.media.video.container import is_cover, moving_tracks, open_container
 from figleaf.media.video.decode import Decoder, twin_of
 from figleaf.media.video.demux import Demuxer
 from figleaf.media.video.frame import Display
@@ -187,7 +187,7 @@ def open_video(file: BinaryIO, progress: Progress, container_format: str | None)
         raise UnknownContainer("damaged or unsupported video", "video")
     streams = list(container.streams.video)
     moving = [stream.index for stream in moving_tracks(container)]
-    covers = [stream.index for stream in streams if stream.index not in moving]
+    covers = [stream.index for stream in streams if is_cover(stream)]
     late_tracks = LateTracks(container, file)
     if not moving:
         with container:

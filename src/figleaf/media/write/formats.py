@@ -12,8 +12,10 @@ from typing import Any, BinaryIO, NamedTuple
 
 import av
 from av.container import OutputContainer
+from av.video.stream import VideoStream
 
 from figleaf.media.errors import Unreadable
+from figleaf.media.video.container import is_cover
 from figleaf.media.video.playback import Playback
 from figleaf.media.write.audio import AudioWriter, lossless_codecs
 from figleaf.media.write.edits import Cuts, Unwritable
@@ -76,7 +78,7 @@ def choose_tracks(play: Play, suffix: str, quality: Quality, dropped: set[int]) 
         }
         fonts = {it.index: None for it in streams if is_font(it) and suffix == "mkv"}
         others = [
-            "cover art" if it.type == "video" else f"{it.type} track"
+            "cover art" if isinstance(it, VideoStream) and is_cover(it) else f"{it.type} track"
             for it in streams
             if it.index not in names | fonts
             and it not in playback.tracks
