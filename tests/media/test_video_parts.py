@@ -330,7 +330,7 @@ def test_sound_with_covers_is_flagged_but_never_clean(quick, form, codec):
 def test_the_encoded_cover_of_an_ogg_file():
     block = struct.pack(">II10s20xI", 3, 10, b"image/jpeg", len(FACE_JPEG)) + FACE_JPEG
     tags = {"METADATA_BLOCK_PICTURE": base64.b64encode(block).decode()}
-    assert FACE_JPEG in contents(sound("ogg", "libopus", tags))
+    assert contents(sound("ogg", "libopus", tags)) == [FACE_JPEG]
 
 
 def test_motion_photos_give_their_clip(quick, clip):

@@ -23,10 +23,10 @@ def _pdf_members(it: Holder, budget: ExpansionBudget) -> Members:
 FORMATS = (
     *rows_archives.FORMATS,
     *rows_mail.FORMATS,
+    *rows_videos.FORMATS,
     *rows_text.FORMATS,
     ContainerFormat("pdf", _is_pdf, _pdf_members),
     *rows_images.FORMATS,
-    *rows_videos.FORMATS,
 )
 
 
