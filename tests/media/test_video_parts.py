@@ -402,6 +402,17 @@ def test_a_broadcast_is_read_on_through_a_join_and_from_any_start(recordings, na
     assert not members(b"IMKH" + bytes(36) + data)
 
 
+@pytest.mark.parametrize("name", ["fragments", "matroska", "live", "avi", "flv", "ogg"])
+def test_joined_recordings_are_each_judged_once(quick, recordings, name):
+    result = quick(recordings[name] + video((FACE, 1), **{"form": name, **MEASURED[name]}))
+    assert (result.status, result.segments, result.duration) == (
+        "ok",
+        [],
+        pytest.approx(2, abs=0.2),
+    )
+    assert [it[1:] for it in listed(result)] == [("video", True)]
+
+
 def test_an_avi_goes_on_in_its_extensions_and_its_junk_is_searched(recordings):
     def chunk(name, body):
         return name + len(body).to_bytes(4, "little") + body + bytes(len(body) % 2)
@@ -459,6 +470,7 @@ def test_a_redacted_copy_carries_no_hidden_part(scan, tmp_path, scene, clip, mod
     attached = [
         ("a.ttf", "font/ttf", FONT),
         ("b.ttf", "font/ttf", clip),
+        ("d.ttf", "font/ttf", FONT + FACE_JPEG),
         ("c.jpg", "image/jpeg", CUP_JPEG + clip),
     ]
     trimmed = with_box(edited(scene, (0, 1.5)), (b"moov", b"udta"), box(b"thmb", FACE_JPEG))

@@ -23,6 +23,7 @@ from figleaf.media.file_objects import whole_file
 from figleaf.media.picture import Picture
 from figleaf.media.reader import file_type_of, open_file
 from figleaf.media.text.passages import on_pages
+from figleaf.media.video.joined import first_recording
 from figleaf.options import SIGNATURE_BYTES
 from figleaf.passwords import Password
 from figleaf.results import Mail, Result, Status
@@ -191,7 +192,8 @@ class Item:
         return None
 
     def contents(self, progress: Progress = lambda _: None) -> Contents:
-        contents = open_file(self.opened(), self.suffix, progress)
+        file = self.opened() if self.container is None else first_recording(self.container.holder)
+        contents = open_file(file, self.suffix, progress)
         if starts := self.member.page_starts:
             contents.text_tracks = [
                 it._replace(spans=on_pages(it.spans, starts)) for it in contents.text_tracks
