@@ -10,6 +10,7 @@ import pillow_heif
 import pytest
 from image_support import cgbi, dng, icon, psd, rgb_directory, saved, tiff, with_thumbnail
 from PIL import Image, ImageFilter, ImageOps
+from PIL.PngImagePlugin import PngInfo
 from support import CUP, EXAMPLES, FACE, FACES, PORTRAIT
 
 import figleaf
@@ -76,6 +77,14 @@ def small(pixels):
     return np.asarray(Image.fromarray(pixels).resize((160, 96)))
 
 
+def with_exif_as_text(jpeg):
+    exif, texts = Image.open(BytesIO(jpeg)).info["exif"], PngInfo()
+    texts.add_text(
+        "Raw profile type exif", f"\nexif\n{len(exif):8}\n{exif.hex(' ', 36)}\n", zip=True
+    )
+    return saved(Image.fromarray(CUP), "PNG", pnginfo=texts)
+
+
 CUP_ICON = (256, saved(COFFEE.resize((256, 256)), "PNG"))
 HIDING = {
     "thumbnail.jpg": lambda: with_thumbnail(COFFEE, thumbnail_of(PORTRAIT)),
@@ -86,6 +95,7 @@ HIDING = {
     "painted.jpg": lambda: with_thumbnail(
         altered(PORTRAIT, FACE_BOX, "painted"), thumbnail_of(PORTRAIT)
     ),
+    "thumbnail.png": lambda: with_exif_as_text(with_thumbnail(COFFEE, thumbnail_of(PORTRAIT))),
     "transparent.png": lambda: saved(faded(FACE, 0), "PNG"),
     "faint.png": lambda: saved(faded(FACE, 3), "PNG"),
     "palette.png": lambda: saved(Image.fromarray(FACE).quantize(), "PNG", transparency=bytes(256)),
@@ -280,6 +290,30 @@ def test_huge_pictures_are_refused_by_their_headers(scan):
     huge_raw = dng(FACE, CUP, sensor_tags={256: [30_000], 257: [30_000]})
     for data in (b"\xff\n" + square.to_bytes(64, "little"), huge_raw):
         assert scan(data).reason.startswith("too large")
+
+
+@pytest.mark.parametrize(("version", "depth"), [(1, 16), (2, 8)])
+def test_a_deep_or_large_photoshop_document_is_read(scan, version, depth):
+    head = struct.pack(">4sH6xHIIHH", b"8BPS", version, 3, *FACE.shape[:2], depth, 3)
+    planes = FACE.transpose(2, 0, 1).repeat(depth // 8, axis=2)
+    result = scan(head + bytes(10 + 4 * version) + planes.tobytes())
+    assert result.status == "ok"
+    assert result.objects[0].box == pytest.approx(scan(FACE).objects[0].box, abs=2)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["a.dng", "a.jxl", "a.png"])
+def test_a_rarer_format_is_explained_and_redacted(scan, tmp_path, name):
+    files = {
+        "a.dng": dng(np.rot90(FACE), small(CUP), orientation=6),
+        "a.jxl": imagecodecs.jpegxl_encode(FACE.copy(), effort=1),
+        "a.png": cgbi(faded(FACE, 255)),
+    }
+    (path := tmp_path / name).write_bytes(files[name])
+    figleaf.explain(path, heatmap := tmp_path / "heatmap.png", policy=FACES)
+    assert Image.open(heatmap).width >= 320
+    figleaf.redact(path, out := tmp_path / "copy.png", "boxes", policy=FACES)
+    assert (Image.open(out).size, scan(out).flagged) == ((320, 192), False)
 
 
 def test_apples_png_has_its_true_colours(scan):

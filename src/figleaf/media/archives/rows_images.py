@@ -28,11 +28,16 @@ def _has_plain_thumbnail(it: Holder) -> bool:
     return _NO_COMPRESSION[it.head[at + 6 : at + 8] == b"MM"] in it.head
 
 
+def _has_exif_as_text(it: Holder) -> bool:
+    return it.head.startswith(b"\x89PNG") and b"Raw profile type " in it.head
+
+
 FORMATS = (
     ContainerFormat("image", _may_have_alpha, parts.under_transparency, True),
     ContainerFormat("heif", lambda it: _HEIF.match(it.head), parts.heif_items, True),
     ContainerFormat("ico", lambda it: it.head.startswith(b"\0\0\1\0"), parts.icon_sizes, True),
     ContainerFormat("jpg", _has_plain_thumbnail, parts.exif_thumbnail, True),
+    ContainerFormat("png", _has_exif_as_text, parts.png_thumbnail, True),
     ContainerFormat("psd", lambda it: it.head.startswith(b"8BPS\0"), parts.psd_layers, True),
     ContainerFormat("tif", lambda it: it.head.startswith(MAGICS), parts.tiff_subfiles, True),
 )

@@ -190,7 +190,9 @@ class JpegXlImage(ImageFile.ImageFile):
                     raise
                 reason = f"its frames take more than the limit of {MAX_ANIMATION_BYTES:,} bytes"
                 raise Unreadable(f"too large: {reason}", "image") from None
-            self._frames = frames[None] if frames.shape[:2] == self.size[::-1] else frames
+            height, width = self.height, self.width
+            is_one = frames.shape in [(height, width), *((height, width, n) for n in (2, 3, 4))]
+            self._frames = frames[None] if is_one else frames
         return self._frames
 
     def _decoded(self, **options: Any) -> NDArray[Any]:

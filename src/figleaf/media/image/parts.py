@@ -19,13 +19,16 @@ from figleaf.media.archives.window import joined
 from figleaf.media.contents import ReadErrors
 from figleaf.media.errors import Unreadable, describe
 from figleaf.media.image import heif, tiff
+from figleaf.media.image.animation import refuse_animation
 from figleaf.media.image.decode import Still, hides_colours
+from figleaf.media.image.psd import open_document
 from figleaf.media.image.raw import open_raw
 from figleaf.media.image.reader import ANIMATED, identify, load_leniently
 
 _FRAME_GAP_MS = 500
 _LEAST_MASK_SIDE = 32
 _JPEG_COMPRESSIONS, _JPEG_XL_COMPRESSION = (6, 7, 34892), 52546
+_THUMBNAIL_TAGS = (513, 514)
 _PLAIN_COMPRESSIONS = (1, 5, 8)
 _HEIF_ROLES = {"thumbnail": Role.EMBEDDED, "auxiliary": Role.REPEAT, "poster": Role.REPEAT}
 
@@ -79,8 +82,14 @@ def _transparent_pictures(
         image = identify(holder.shared.window(0, holder.size), ("TGA",) * (holder.suffix == "tga"))
         if image is None or not (image.has_transparency_data or image.format in ("TIFF", "HEIF")):
             return
-        due, total_pixels = 0.0, 0
-        for index in range(min(_page_count(image), limits.MAX_ANIMATION_FRAMES)):
+        count, due, total_pixels = _page_count(image), 0.0, 0
+        if count > 1 and image.format in ANIMATED:
+            refuse_animation(count, image.width * image.height)
+        elif (
+            count > limits.MAX_PAGES or count * image.width * image.height > limits.MAX_TOTAL_PIXELS
+        ):
+            return
+        for index in range(count):
             budget.report()
             if index or image.format == "HEIF":
                 image.seek(index)
@@ -149,6 +158,24 @@ def exif_thumbnail(holder: Holder, budget: ExpansionBudget) -> Members:
         yield from _subfile(holder, budget, it, "thumbnail", Role.EMBEDDED, base)
 
 
+def png_thumbnail(holder: Holder, budget: ExpansionBudget) -> Members:
+    """From EXIF that is kept as compressed hexadecimal text, where no search would find it."""
+    texts: dict[Any, Any] = {}
+    with suppress(Exception):  # the file's own verdict tells of it
+        texts = getattr(identify(holder.shared.window(0, holder.size), ()), "info", {})
+    for key in ("Raw profile type exif", "Raw profile type APP1"):
+        try:  # after its name and its length
+            exif = bytes.fromhex(texts[key].split(maxsplit=2)[2]).removeprefix(b"Exif\0\0")
+        except (LookupError, ValueError):
+            continue
+        inner = Holder(BytesIO(exif), key)
+        for it in islice(tiff.subfiles(partial(_read, inner)), 1, 2):
+            start, size = map(it.directory.value, _THUMBNAIL_TAGS)
+            if thumbnail := exif[start : start + size]:
+                budget.spend(len(thumbnail))
+                yield Member("thumbnail.jpg", BytesIO(thumbnail), role=Role.EMBEDDED)
+
+
 def _subfile(
     holder: Holder, budget: ExpansionBudget, it: tiff.Subfile, name: str, role: Role, base: int
 ) -> Members:
@@ -196,11 +223,8 @@ def heif_items(holder: Holder, budget: ExpansionBudget) -> Members:
 
 def psd_layers(holder: Holder, budget: ExpansionBudget) -> Members:
     """Each layer's own pixels and its mask, whatever hides them."""
-    from psd_tools import PSDImage
-
-    limits.refuse_over(limits.MAX_COMPOUND_BYTES, holder.size, "bytes", "image")
     try:
-        document = PSDImage.open(holder.shared.window(0, holder.size))
+        document = open_document(holder.shared.window(0, holder.size))
         layers = [it for it in document.descendants() if it.has_pixels() or it.has_mask()]
     except Exception as error:
         raise Unreadable(f"its layers cannot be read: {describe(error)}", "image") from error

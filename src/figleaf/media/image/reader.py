@@ -17,6 +17,7 @@ from figleaf.media.image.animation import Animation, refuse_animation
 from figleaf.media.image.cgbi import CgbiImage, is_cgbi
 from figleaf.media.image.decode import Still, decode_jpeg, hides_colours, orientation_of
 from figleaf.media.image.jpeg_xl import JpegXlImage, is_jpeg_xl
+from figleaf.media.image.psd import PsdImage, is_deep_or_large_psd
 from figleaf.media.image.raw import RawImage, open_raw
 from figleaf.media.limits import refuse_over
 from figleaf.media.picture import Picture
@@ -77,6 +78,8 @@ def identify(file: BinaryIO, also: tuple[str, ...]) -> ImageFile.ImageFile | Non
         return CgbiImage(file)
     if is_jpeg_xl(head):
         return JpegXlImage(file)
+    if is_deep_or_large_psd(head):
+        return PsdImage(file)
     if raw := open_raw(file, head):
         return raw
     for formats in (_COMMON, _RARER + also):

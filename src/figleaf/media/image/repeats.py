@@ -18,7 +18,7 @@ _THUMBNAIL_BYTES = 1 << 18
 _THUMBNAIL_SIDE = 640
 _COMPARED_SIDE = 200  # or up to twice that
 _OUTLINE_SIDE = 16
-_LEAST_CORRELATION = 0.75
+_LEAST_CORRELATION, _SURE_CORRELATION = 0.75, 0.995
 _MOST_ENLARGEMENT = 1.15  # of the main picture as decoded, which is often an eighth of its size
 _FLAT_RANGE = 20
 # Thumbnails are compressed hard, so they may differ by this many levels over any five pixels
@@ -57,7 +57,11 @@ def likeness(main: Picture, file: BinaryIO) -> Likeness:
     known = np.asarray(main.decoded) if is_small else main.render(main.whole, scale)
     known = _shrunk(known, max(pixels.shape[:2]))
     outline = _outline(known)
-    correlation, view = max(_alignments(pixels, known, outline), key=lambda it: it[0])
+    correlation, view = -1.0, pixels
+    for alignment in _alignments(pixels, known, outline):
+        correlation, view = max((correlation, view), alignment, key=lambda it: it[0])
+        if correlation > _SURE_CORRELATION and _has_shape_of(view, known):
+            break
     if correlation < _LEAST_CORRELATION and not _is_flat(pixels):
         is_map = _is_grey(pixels) and not _is_grey(known) and _has_shape_of(view, known)
         return Likeness.RELATED if is_map or _is_centre_of(pixels, known) else Likeness.OTHER
@@ -115,7 +119,7 @@ def _turns(pixels: Plane) -> list[Plane]:
 def _alignments(pixels: Pixels, known: Pixels, outline: Plane) -> Iterator[tuple[float, Pixels]]:
     """Each way to lay it over `known`, with its correlation. Blank bars may be left out."""
     aspect = known.shape[1] / known.shape[0]
-    views = [pixels]
+    yield from _turned(pixels, outline)
     for shape in (aspect, 1 / aspect):
         centre, margins = _centre(pixels, shape)
         if (
@@ -123,10 +127,12 @@ def _alignments(pixels: Pixels, known: Pixels, outline: Plane) -> Iterator[tuple
             and min(centre.shape[:2]) >= _OUTLINE_SIDE
             and all(map(_is_flat, margins))
         ):
-            views.append(centre)
-    for view in views:
-        for turned, own in zip(_turns(view), _turns(_outline(view)), strict=True):
-            yield float(np.vdot(own, outline)), turned
+            yield from _turned(centre, outline)
+
+
+def _turned(view: Pixels, outline: Plane) -> Iterator[tuple[float, Pixels]]:
+    for turned, own in zip(_turns(view), _turns(_outline(view)), strict=True):
+        yield float(np.vdot(own, outline)), turned
 
 
 def _centre(pixels: Pixels, aspect: float) -> tuple[Pixels, list[Pixels]]:
