@@ -1,7 +1,7 @@
 """Closed captions, which broadcasts and DVDs keep inside the video's frames.
 
-Only the words of CEA-608 and their times are read. FFmpeg's decoder draws a screen instead: it
-repeats every line that rolls up, and mixes a field's two channels.
+Only the words of CEA-608 and their times are read. FFmpeg's decoder draws a screen instead,
+which repeats every line that rolls up.
 """
 
 import re
