@@ -211,6 +211,7 @@ LOCKERS = {
     "7z": sevenzip,
     "7z names": lambda it, password: sevenzip(it, password, hides_names=True),
     "rar5": lambda it, password: rar5(it, passwords=dict.fromkeys(it, password))[0],
+    "rar4": lambda it, password: rar4(it, password=password)[0],
     "solid rar5": lambda it, key: rar5(it, passwords=dict.fromkeys(it, key), is_solid=True)[0],
 }
 each_locker = pytest.mark.parametrize(
@@ -344,6 +345,17 @@ def test_a_missing_volume_is_named_and_the_rest_is_read(scan, volumes, number, t
         assert any(file.flagged is False for it in results for file in it.files)
 
 
+@with_unrar
+def test_rar_is_read_where_open_files_have_no_paths(scan, monkeypatch, tmp_path):
+    monkeypatch.setattr("figleaf.media.archives.unrar._DESCRIPTORS", tmp_path / "none")
+    monkeypatch.setenv("TMPDIR", str(temporary := tmp_path / "temporary"))
+    temporary.mkdir()
+    folder_of(named(rar5(BOTH, 30_000), ["a.part1.rar", "a.part2.rar", "a.PART3.rar"]), tmp_path)
+    for source in (tmp_path / "a.part1.rar", rar5(BOTH)[0]):
+        assert flags(scan(source)) == {"face.jpg": True, "cup.jpg": False}
+    assert not list(temporary.iterdir())
+
+
 def test_a_picture_named_like_a_volume_is_still_judged(scan, tmp_path):
     for name in ("a.z01", "a.7z.002", "a.001"):
         assert scan(folder_of({name: FACE_JPEG}, tmp_path) / name).flagged
@@ -358,14 +370,21 @@ def test_the_budget_of_a_split_archive_counts_all_its_volumes(scan, tmp_path):
     assert (result.status, result.flagged) == ("ok", True)
 
 
+def overlapping(entry, count):
+    record = zip_of(entry)[len(entry) : -22]
+    sizes = count, count, len(record) * count, len(entry)
+    return entry + record * count + struct.pack("<4s4xHHII2x", b"PK\5\6", *sizes)
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", ["7z", "zst", "deflate64", "window"])
+@pytest.mark.parametrize("kind", ["7z", "zst", "deflate64", "overlap", "window"])
 def test_bombs_are_refused_soon_and_in_little_memory(kind):
     zeros = bytes(20_000_000)
     bomb = {
         "7z": lambda: sevenzip(dict.fromkeys("abcdefgh", zeros)),
         "zst": lambda: zstd.compress(zeros) * 3000,
         "deflate64": lambda: zip_of(zip_entry("a", b"a", deflate64(zeros * 6), 9)),
+        "overlap": lambda: overlapping(zip_entry("a", b"", b"\0\0\0\xff\xff" * 200_000, 8), 5000),
         "window": lambda: b"\x28\xb5\x2f\xfd\0\xf8\x09\0\0a",
     }[kind]()
     tracemalloc.start()
@@ -375,6 +394,16 @@ def test_bombs_are_refused_soon_and_in_little_memory(kind):
     reasons = " ".join(map(str, [fault, *(it.content for it in members.values())]))
     assert ("too much memory" if kind == "window" else "limit") in reasons
     assert time.process_time() - began < 10 and peak < 150e6
+
+
+def test_deflate64_keeps_none_of_its_input():
+    archive = WRITERS["deflate64"]({"noise": random.Random(0).randbytes(1_000_000)})
+    read(archive)
+    tracemalloc.start()
+    read(archive)
+    kept = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert kept < 100_000
 
 
 @pytest.mark.parametrize(

@@ -122,8 +122,20 @@ def _in_volumes(members, volume_bytes):
     return volumes
 
 
-def rar4(members, volume_bytes=1 << 30):
+def _rar4_cipher(password):
+    """With a salt of zeros."""
+    digest, start = hashlib.sha1(), b""
+    for count in range(1 << 18):
+        digest.update(password.encode("utf-16-le") + bytes(8) + count.to_bytes(3, "little"))
+        if count % (1 << 14) == 0:
+            start += digest.digest()[19:]
+    key = struct.pack("<4I", *struct.unpack_from(">4I", digest.digest()))
+    return lambda data: AES.new(key, AES.MODE_CBC, start).encrypt(data + bytes(-len(data) % 16))
+
+
+def rar4(members, volume_bytes=1 << 30, password=None):
     """Its volumes, with the files stored."""
+    encrypt = password and _rar4_cipher(password)
 
     def block(kind, flags, body=b""):
         rest = struct.pack("<BHH", kind, flags, 7 + len(body)) + body
@@ -134,9 +146,12 @@ def rar4(members, volume_bytes=1 << 30):
         data = b"Rar!\x1a\7\0" + block(0x73, len(volumes) > 1, bytes(6))
         for name, whole, piece, before, after in pieces:
             crc = zlib.crc32(piece if after else whole)
+            piece, salt, flags = (
+                (encrypt(piece), bytes(8), 0x8404) if encrypt else (piece, b"", 0x8000)
+            )
             fields = len(piece), len(whole), 2, crc, NOON, 29, 0x30, len(name), 0x20
             header = struct.pack("<IIBIIBBHI", *fields) + name.encode()
-            data += block(0x74, 0x8000 | before | after << 1, header) + piece
+            data += block(0x74, flags | before | after << 1, header + salt) + piece
         written.append(data + block(0x7B, pieces is not volumes[-1]))
     return written
 

@@ -117,6 +117,7 @@ class Deflate64:
         import inflate64
 
         self._inflater = inflate64.Inflater()
+        self._piece = bytearray(_DEFLATE64_BYTES)  # reused: the library never frees its input
         self._packed, self._held = io.BytesIO(), io.BytesIO()
         self.eof, self.needs_input, self.unused_data = False, True, b""
 
@@ -127,8 +128,9 @@ class Deflate64:
             if self._inflater.eof:
                 self.eof, self.unused_data = True, self._packed.read()
                 break
-            if not (piece := self._packed.read(_DEFLATE64_BYTES)):
+            if not (size := self._packed.readinto(self._piece)):
                 break
+            piece = self._piece if size == len(self._piece) else self._piece[:size]
             self._held = io.BytesIO(self._inflater.inflate(piece))
         self.needs_input = not block
         return block

@@ -151,7 +151,7 @@ class RarReader:
     def _answer(self, message: int, first: Any, second: int) -> bool:
         lib = self._lib
         if message == lib.UCM_PROCESSDATA:
-            return self._write(ffi.unpack(ffi.cast("char *", first), second))
+            return not second or self._write(ffi.unpack(ffi.cast("char *", first), second))
         if message == lib.UCM_NEEDPASSWORDW:
             self.needs_password = True
             if self._password is not None:

@@ -42,7 +42,7 @@ _CODE_PAGES = (
 
 class Contents:
     def __init__(self, holder: Holder, budget: ExpansionBudget) -> None:
-        self._holder, self._budget = holder, budget
+        self._holder, self._budget, self._unclaimed = holder, budget, holder.size
         self._keyring, self._spellings = Keyring(holder.passwords, budget.report), cache(_spellings)
 
     def member(self, entry: Entry, start: int) -> tuple[Member, int]:
@@ -52,6 +52,10 @@ class Contents:
             self._budget.require(entry.size)
         except TooLarge as refusal:
             return Member(entry.name, refusal), end
+        # Entries that share their data are a bomb even if it expands to nothing.
+        claimed = max(0, min(end, self._holder.size) - start)
+        self._budget.spend(max(0, claimed - self._unclaimed))
+        self._unclaimed = max(0, self._unclaimed - claimed)
         if entry.flags & ENCRYPTED_FLAG:
             return self._decrypted(entry, start), end
         source = self._holder.shared.stream(start, entry.packed_size)
