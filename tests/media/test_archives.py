@@ -335,6 +335,7 @@ def test_a_split_archive_is_read_once_under_its_main_volume(scan, volumes, tmp_p
 
 
 @pytest.mark.parametrize("volumes", SETS)
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [0, 1, -1])
 def test_a_missing_volume_is_named_and_the_rest_is_read(scan, volumes, number, tmp_path):
     (folder_of(volumes, tmp_path) / (lost := list(volumes)[number])).unlink()
