@@ -263,7 +263,8 @@ def _beginning_keys(data: bytes, size: int) -> list[int]:
 
 def _records_around(page: bytes, least: int, start: int) -> list[_Record]:
     """Those that could have a blob at `start` or just before it, the likeliest first."""
-    likely, possible = [], []
+    likely: list[_Record] = []
+    possible: list[_Record] = []
     for header in range(start - 2, max(least, start - _MOST_HEADER_DISTANCE) - 1, -1):
         if record := _record(page, header, header + page[header], start):
             if _follows_its_size(page, record):
