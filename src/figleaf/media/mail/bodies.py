@@ -36,7 +36,9 @@ def declared_text(data: bytes, charset: str | None) -> str | None:
 
 
 def any_text(data: bytes, charset: str | None = None) -> str:
-    return declared_text(data, charset) or text_of(data)
+    """For a header or a property: too short to guess a charset from, and too many to try."""
+    text = declared_text(data, charset) or declared_text(data, "utf-8")
+    return text or data.decode("cp1252", "replace")
 
 
 def utf_8(text: str) -> bytes:

@@ -92,13 +92,14 @@ class Properties:
 
     def content(self, budget: ExpansionBudget) -> Members:
         yield from text_members("subject.txt", self.text(SUBJECT))
-        yield from text_members("body.txt", self.text(BODY))
-        kind, html = self._values.get(HTML_BODY, (0, b""))
-        if kind == BINARY:
-            charset = self._charset(_INTERNET_CODE_PAGE, CODE_PAGE)
-            yield from body_members("body.html", html.rstrip(b"\0"), charset, Role.DOCUMENT_PART)
-        else:
-            yield from text_members("body.html", self.text(HTML_BODY))
+        for name, number in (("body.txt", BODY), ("body.html", HTML_BODY)):
+            kind, data = self._values.get(number, (STRING, b""))
+            if kind == STRING:
+                yield from text_members(name, self.text(number))
+            else:
+                pages = (_INTERNET_CODE_PAGE, CODE_PAGE)
+                charset = self._charset(*(pages if kind == BINARY else reversed(pages)))
+                yield from body_members(name, data.rstrip(b"\0"), charset, Role.DOCUMENT_PART)
         if compressed := self.data(RTF_BODY):
             rtf, is_whole = _expand_rtf(compressed, budget)
             damage = None if is_whole else "its compressed RTF is damaged or cut short"

@@ -32,7 +32,7 @@ from figleaf.media.mail.headers import FIELD, FROM_LINE, START, header_date, hea
 MAX_PARTS = 10_000
 MAX_NESTING = 30
 MAX_HEADER_BYTES = 4_000_000  # of a message and all its parts
-_VALUE_BYTES = 4096  # of a field that `email` parses, which takes quadratic time
+_VALUE_BYTES = 2048  # of a field that `email` parses, which takes quadratic time
 _SHOWN_CHARACTERS = 1000
 _BLOCK_BYTES, _MATCH_BYTES = 1 << 20, 2048
 
