@@ -220,6 +220,13 @@ def test_other_ole_files_give_every_file_in_their_streams_and_free_sectors(scan,
     assert item_named(f"{path}!/picture-2.jpg").opened().read() == CUP_JPEG
 
 
+def test_an_ole_directory_that_holds_itself_is_searched_as_plain_bytes(scan):
+    data = bytearray(ole({}, free=FACE_JPEG))
+    struct.pack_into("<I", data, data.index("Root Entry".encode("utf-16-le")) + 76, 0)
+    result = scan(bytes(data))
+    assert result.flagged and "damaged OLE file" in result.reason
+
+
 def test_a_store_of_harmless_thumbnails_is_clean(scan):
     assert scan(ole({"Catalog": bytes(40), "1": bytes(12) + CUP_JPEG})).flagged is False
     assert scan(ole({"1": bytes(12) + CUP_JPEG, "2": bytes(5000)})).flagged is None

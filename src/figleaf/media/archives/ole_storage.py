@@ -37,6 +37,8 @@ class _Directory(olefile.OleFileIO):  # type: ignore[misc]
         size = self.sectorsize * sum(1 for _ in _chain(self.fat, sect, bytearray(len(self.fat))))
         refuse_over(MAX_ENTRIES, size // _ENTRY_BYTES, "entries", "other")
         super().loaddirectory(sect)
+        if self.root.used:
+            raise ValueError("its directory holds itself")
 
     def _check_duplicate_stream(self, *_: object) -> None:
         """It takes quadratic time, and `_chain` does its work."""

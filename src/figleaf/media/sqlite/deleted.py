@@ -16,10 +16,9 @@ from figleaf.media.archives.extents import Extents
 from figleaf.media.archives.members import ExpansionBudget, Members, Role, unpack
 from figleaf.media.archives.window import SharedFile
 from figleaf.media.carving.inner import files_in
-from figleaf.media.errors import Unreadable
 from figleaf.media.sqlite.pages import PAGE_KINDS, Pages, value_bytes, varint
 
-FREE_FALSE_CANDIDATES, BYTES_A_FALSE_CANDIDATE = 2000, 4096
+_FREE_TRIES, _BYTES_A_TRY = 200, 1 << 15
 _START = re.compile(
     rb"\xff\xd8\xff[\xc0-\xfe]|\x89PNG|GIF8[79]a|RIFF|\0\0\0.ftyp|\x1a\x45\xdf\xa3|II\*\0|MM\0\*"
     rb"|PK\x03\x04|%PDF-|\x1f\x8b\x08|BM....\0\0\0\0..\0\0[\x0c\x28\x6c\x7c]",
@@ -61,7 +60,8 @@ class Remnants:
         self._known: set[int] = set()
         self._trunks: dict[int, list[int]] = {}
         self._fragments: list[_Find] = []
-        self._false_candidates = 0
+        self._tries_left = _FREE_TRIES + pages.slots * pages.size // _BYTES_A_TRY
+        """To find a signature's record in vain. After that, pages are only searched."""
 
     def note_unused(self, slot: int, start: int, end: int) -> None:
         if end - start >= _LEAST_FILE_BYTES:
@@ -96,10 +96,10 @@ class Remnants:
     def _in_page(self, slot: int, start: int, end: int) -> Members:
         self._budget.report()
         page = self._pages.read(slot)[:end]
-        if page.count(0, start) == len(page) - start:
+        if page.count(0, start) >= len(page) - start:
             return
         position, recovered = start, []
-        while found := _START.search(page, position):
+        while self._tries_left and (found := _START.search(page, position)):
             at = found.start()
             magic = page[at : at + _MAGIC_BYTES]
             if magic in page[at + 1 : at + _LEAST_FILE_BYTES]:  # another has overwritten it
@@ -121,7 +121,7 @@ class Remnants:
                 recovered.append((at - start, position - start))
             else:
                 position = found.end()
-                self._count_false_candidate()
+                self._tries_left -= 1
         data = Extents([self._pages.extent(slot, start, len(page) - start)])
         yield from self._searched(data, recovered)
 
@@ -131,14 +131,6 @@ class Remnants:
         if first is None or first.offset or first.damage:
             return 0
         return cast(BinaryIO, first.content).seek(0, os.SEEK_END)
-
-    def _count_false_candidate(self) -> None:
-        self._false_candidates += 1
-        size = self._pages.slots * self._pages.size
-        limit = FREE_FALSE_CANDIDATES + size // BYTES_A_FALSE_CANDIDATE
-        if self._false_candidates > limit:
-            reason = f"more than the limit of {limit:,} in its free space"
-            raise Unreadable(f"too many false signatures: {reason}", "other")
 
     def _overflowing(
         self, page: bytes, start: int, records: list[_Record]

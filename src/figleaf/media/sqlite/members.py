@@ -54,6 +54,7 @@ def database_members(holder: Holder, budget: ExpansionBudget) -> Members:
             pages = Pages(None, own) if is_log else Pages(own, beside)
         except ValueError as error:
             raise Unreadable(f"damaged database: {error}", "other") from error
+        budget.widen(beside.seek(0, 2) if beside else 0)
         remnants = Remnants(pages, budget)
         trees = Trees(pages, remnants.note_unused)
         for table, rows in _tables(pages, trees):
@@ -68,7 +69,7 @@ def _tables(pages: Pages, trees: Trees) -> Iterator[tuple[Table, Iterable[Row]]]
     for table in trees.tables():
         yield table, trees.rows(pages.slot_of(table.root))
     if trees.damage:
-        yield Table("lost", 0, []), _lost_rows(pages, trees)
+        yield Table("lost" if pages.file_slots else "log", 0, []), _lost_rows(pages, trees)
 
 
 def _lost_rows(pages: Pages, trees: Trees) -> Iterator[Row]:
