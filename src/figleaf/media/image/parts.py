@@ -30,7 +30,7 @@ _LEAST_MASK_SIDE = 32
 _JPEG_COMPRESSIONS, _JPEG_XL_COMPRESSION = (6, 7, 34892), 52546
 _THUMBNAIL_TAGS = (513, 514)
 _PLAIN_COMPRESSIONS = (1, 5, 8)
-_HEIF_ROLES = {"thumbnail": Role.EMBEDDED, "auxiliary": Role.REPEAT, "poster": Role.REPEAT}
+_HEIF_RENDERINGS = ("thumbnail", "auxiliary", "poster")
 
 
 def _made(name: str, role: Role, make: Callable[[], BinaryIO]) -> Member:
@@ -218,7 +218,8 @@ def heif_items(holder: Holder, budget: ExpansionBudget) -> Members:
     for what, item in items.unshown():
         budget.spend()
         if budget.wants(name := f"{what}-{item.number}.{'avif' if items.is_avif else 'heic'}"):
-            yield _made(name, _HEIF_ROLES.get(what, Role.LAYER), partial(file_of, item))
+            role = Role.REPEAT if what in _HEIF_RENDERINGS else Role.LAYER
+            yield _made(name, role, partial(file_of, item))
 
 
 def psd_layers(holder: Holder, budget: ExpansionBudget) -> Members:
