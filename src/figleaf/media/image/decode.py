@@ -34,7 +34,7 @@ _TURNS = {
 }
 
 _INSPECTED_SIDE = 1024
-_FAINT_ALPHA = 64  # below a quarter, too little shows through for the detector
+FAINT_ALPHA = 64  # below a quarter, too little shows through for the detector
 _LEAST_CONTRAST, _LEAST_HIDDEN_PIXELS = 2, 100
 
 _FIRST_SIDE = 320  # most pictures are never looked at more closely
@@ -144,7 +144,7 @@ def hides_colours(image: Image.Image) -> bool:
         size = (math.ceil(image.width / step), math.ceil(image.height / step))
         image = image.resize(size, Image.Resampling.NEAREST)
     pixels = np.asarray(image if image.mode == "RGBA" else image.convert("RGBA"))
-    is_faint = pixels[..., 3] < _FAINT_ALPHA
+    is_faint = pixels[..., 3] < FAINT_ALPHA
     if np.count_nonzero(is_faint) < _LEAST_HIDDEN_PIXELS:
         return False
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGBA2GRAY).astype(np.int16)
