@@ -196,3 +196,21 @@ def test_a_string_with_a_picture_in_it_is_not_clean(shipped, form):
         text = f"{WALK} {WALK}\n" * 200 + FORMS[form](data)
         assert shipped.scan_text(text).flagged is None
         assert shipped.scan_text(f"{WALK} {FORMS[form](data)}").flagged is None
+
+
+def with_xmp(jpeg, picture, segment_bytes):
+    xmp = f'<x:xmpmeta><rdf:Description GImage:Data="{b64(picture)}"/></x:xmpmeta>'.encode()
+    segments = b""
+    for at in range(0, len(xmp), segment_bytes):
+        body = b"http://ns.adobe.com/xmp/extension/\0" + b"0F" * 16 + len(xmp).to_bytes(4)
+        body += at.to_bytes(4) + xmp[at : at + segment_bytes]
+        segments += b"\xff\xe1" + (len(body) + 2).to_bytes(2) + body
+    return jpeg[:2] + segments + jpeg[2:]
+
+
+@pytest.mark.parametrize("segment_bytes", [9001, 65400])
+def test_a_picture_in_a_photos_xmp_is_found(scan, segment_bytes):
+    (found,) = scan(with_xmp(COFFEE, saved(FACE, "PNG"), segment_bytes)).files
+    assert (found.status, found.flagged) == ("ok", True)
+    repeated = scan(with_xmp(COFFEE, COFFEE, segment_bytes))
+    assert (repeated.flagged, repeated.members) == (False, None)

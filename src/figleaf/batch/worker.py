@@ -27,7 +27,7 @@ def serve(
     send: Callable[[Message], None], receive: Callable[[], Any], worker_config: WorkerConfig
 ) -> None:
     from figleaf.scanning.item import Item
-    from figleaf.scanning.scanner import Pipeline
+    from figleaf.scanning.pipeline import Pipeline
     from figleaf.scanning.sharing import SharedMember, scan_shared
 
     try:

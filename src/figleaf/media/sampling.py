@@ -91,7 +91,7 @@ class Marks:
         )
 
 
-def keep_on_ticks(shown: Iterable[Shown], schedule: Schedule) -> Generator[Frame, None, None]:
+def keep_sampled(shown: Iterable[Shown], schedule: Schedule) -> Generator[Frame, None, None]:
     held: Frame | None = None
     for start, end, picture, always_kept in shown:
         sample_numbers = schedule.sample_numbers(start, end)

@@ -53,6 +53,8 @@ class Rollup:
         elif is_unread:  # what a search finds in a file of no known type may be noise
             status = "partial" if is_judged else "skipped" if own else "error"
         reasons = [own.reason] if own and own.reason else []
+        if own and own.status == "skipped" and is_judged:
+            reasons = [f"apart from the files in it, {own.reason}"]
         reasons += [gap[1]] if gap else []
         reasons += filter(None, [self._naming_first() if own else self._counting(gap is not None)])
         _, severity, rank_score = self._worst or (False, 0, None)

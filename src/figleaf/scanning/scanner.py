@@ -15,7 +15,7 @@ from figleaf.options import (
 from figleaf.policy import Policy
 from figleaf.results import ModelId, Provenance, Result
 from figleaf.scanning.keywords import ScanKeywords, checked_options
-from figleaf.scanning.pipeline import Pipeline as Pipeline
+from figleaf.scanning.pipeline import Pipeline
 
 
 class Scanner:

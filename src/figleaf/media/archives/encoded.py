@@ -1,5 +1,6 @@
 """The files that another holds as base64, hex or uuencode."""
 
+import re
 from collections.abc import Iterator
 
 import filetype
@@ -7,10 +8,14 @@ import filetype
 from figleaf.encoding import looks_like_text
 from figleaf.media.archives.holder import Holder
 from figleaf.media.archives.members import ExpansionBudget, Members, Role, unpack
+from figleaf.media.carving.search import beside_payload
 from figleaf.media.text.encoded import BLOCK_BYTES, runs_in
 from figleaf.media.text.wrapping import has_dense_string, is_dense_text
 
 _STRAY_CONTROL_SHARE = 0.02
+# A JPEG cuts long XMP, in which phones keep a portrait's original, into segments of 64 KB.
+_XMP_HEADER = re.compile(rb"\xff\xe1..http://ns\.adobe\.com/xmp/extension/\0.{40}", re.DOTALL)
+_XMP_HEADER_BYTES = 79
 
 
 class _Stream:
@@ -26,7 +31,10 @@ def may_hold_encoded(holder: Holder) -> bool:
     if holder.size <= len(head):
         return is_dense_text(head)
     is_media = filetype.is_image(head) or filetype.is_video(head) or filetype.is_audio(head)
-    return not is_media or looks_like_text(head, _STRAY_CONTROL_SHARE)
+    if not is_media or looks_like_text(head, _STRAY_CONTROL_SHARE):
+        return True
+    gaps = beside_payload(holder)
+    return gaps is None or any(has_dense_string(holder.read(a, b - a)) for a, b in gaps)
 
 
 def encoded_members(holder: Holder, budget: ExpansionBudget) -> Members:
@@ -52,4 +60,9 @@ def encoded_members(holder: Holder, budget: ExpansionBudget) -> Members:
 def _blocks(holder: Holder, start: int, end: int, budget: ExpansionBudget) -> Iterator[bytes]:
     for position in range(start, end, 4 * BLOCK_BYTES):
         budget.report()
-        yield holder.read(position, min(4 * BLOCK_BYTES, end - position))
+        before = min(position - start, _XMP_HEADER_BYTES)
+        size = min(4 * BLOCK_BYTES, end - position)
+        block = holder.read(position - before, before + size + _XMP_HEADER_BYTES)
+        if holder.head.startswith(b"\xff\xd8"):
+            block = _XMP_HEADER.sub(b"\n".ljust(_XMP_HEADER_BYTES), block)
+        yield block[before : before + size]

@@ -52,14 +52,21 @@ _measured: WeakSet[ByteRanges] = WeakSet()
 
 def may_hold_more(holder: Holder) -> bool:
     """False only if `carved_members` would give nothing. Is asked of every file."""
+    if (gaps := beside_payload(holder)) is None:
+        return True
+    first = next(_candidates(holder, gaps, lambda: None), None)
+    holder.covered.add(0, first[0] if first else holder.size)
+    return first is not None
+
+
+def beside_payload(holder: Holder) -> Ranges | None:
+    """All but its coded pictures and sound, or None if that is too much for a quick look."""
     with suppress(Unreadable):
         _cover_own_payload(holder, _Reader(holder, _QUICK_READ_BYTES, lambda: None))
         gaps = _gaps(holder)
         if sum(end - start for start, end in gaps) <= _QUICK_SEARCH_BYTES:
-            first = next(_candidates(holder, gaps, lambda: None), None)
-            holder.covered.add(0, first[0] if first else holder.size)
-            return first is not None
-    return True
+            return gaps
+    return None
 
 
 def carved_members(holder: Holder, budget: ExpansionBudget) -> Members:

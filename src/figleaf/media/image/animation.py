@@ -9,7 +9,7 @@ from figleaf.media.contents import Chunk, Progress, ReadErrors
 from figleaf.media.errors import describe
 from figleaf.media.image.decode import Still
 from figleaf.media.limits import refuse_over
-from figleaf.media.sampling import Focus, Grid, Marks, Sampling, Shown, keep_on_ticks
+from figleaf.media.sampling import Focus, Grid, Marks, Sampling, Shown, keep_sampled
 
 _NO_DELAY = 0.01  # browsers take this, or less, to mean that none is given
 _USUAL_DELAY = 0.1
@@ -36,9 +36,9 @@ class Animation:
     def read_chunks(self, sampling: Sampling, split: bool) -> Generator[Chunk, None, None]:
         if sampling.rate is None:
             marks = Marks()
-            yield Chunk(keep_on_ticks(self._marked_sparsely(marks), marks), Focus())
+            yield Chunk(keep_sampled(self._marked_sparsely(marks), marks), Focus())
         else:
-            yield Chunk(keep_on_ticks(self.shown(), Grid(sampling.rate)), Focus())
+            yield Chunk(keep_sampled(self.shown(), Grid(sampling.rate)), Focus())
 
     def finish(self) -> None:
         self.duration = self.end

@@ -16,7 +16,7 @@ from figleaf.media.errors import CannotSplit, NotMedia, UnknownContainer, Unread
 from figleaf.media.image.reader import open_image
 from figleaf.media.limits import refuse_over
 from figleaf.media.picture import Picture
-from figleaf.media.sampling import SLACK, Grid, Marks, Sampling, Schedule, Shown, keep_on_ticks
+from figleaf.media.sampling import SLACK, Grid, Marks, Sampling, Schedule, Shown, keep_sampled
 from figleaf.media.text.passages import TextSpan
 from figleaf.media.video.captions import Captions
 from figleaf.media.video.chunks import PacketChunk, split_into_chunks
@@ -86,7 +86,7 @@ class VideoTrack:
                 # Seeking resets the container's own decoder, so no other thread may have it.
                 decoder = Decoder(codec if is_alone else twin_of(template), demuxer, self._report)
                 shown = self._shown(chunk, decoder, display, demuxer, isinstance(schedule, Grid))
-                frames = keep_on_ticks(shown, schedule)
+                frames = keep_sampled(shown, schedule)
                 shared = chunk.is_detached and not is_alone
                 threads = max(1, _PIXELS_AT_ONCE // pixels) if shared else 0
                 # It heeds no focus and conceals damage, where HEVC shows what a buffer last held.
