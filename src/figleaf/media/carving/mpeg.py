@@ -41,6 +41,15 @@ def _is_run(data: bytes, at: int, size: int) -> bool:
     )
 
 
+def measure_from_table(read: Read, start: int, limit: int, lead: int = 0) -> Layout | None:
+    """A transport stream whose first packet must hold its table of programs."""
+    packet = read(start + lead, 188).ljust(600, b"\xff")
+    body = 4 + (packet[4] + 1 if packet[3] & 0x20 else 0)
+    table = body + 1 + packet[body]
+    is_table = packet[table] == 0 and packet[table + 1] & 0xCC == 0x80
+    return measure_transport(read, start, limit, lead) if is_table else None
+
+
 def measure_transport(read: Read, start: int, limit: int, lead: int = 0) -> Layout | None:
     """`lead` is how many bytes stand before each sync byte: 4 in M2TS."""
     head = read(start, min(limit - start, _LEAST_PACKETS * max(_PACKET_SIZES)))
@@ -66,10 +75,10 @@ def measure_transport(read: Read, start: int, limit: int, lead: int = 0) -> Layo
 
 
 def measure_program(read: Read, start: int, limit: int) -> Layout | None:
-    if (
-        not _PACK_HEADER.match(read(start, 14))
-        or len([*islice(_packets(read, start, limit), 3)]) < 3
-    ):
+    leading = list(islice(_packets(read, start, limit), 3))
+    if not _PACK_HEADER.match(read(start, 14)) or len(leading) < 3:
+        return None
+    if all(read(it, 4) == PACK for it, _ in leading):  # as in a program's table of numbers
         return None
     payload, end = Payload(limit), start
     position: int | None = start

@@ -207,7 +207,7 @@ SIGNATURES = (
     Signature(b"OggS\0\x02", 0, measure_ogg),
     Signature(_MXF_HEADER, 0, _measure_mxf),
     # A transport stream is found by its table of programs, which it repeats.
-    Signature(b"\x47\x40\x00", 4, partial(mpeg.measure_transport, lead=4)),
-    Signature(b"\x47\x40\x00", 0, mpeg.measure_transport),
+    Signature(b"\x47\x40\x00", 4, partial(mpeg.measure_from_table, lead=4)),
+    Signature(b"\x47\x40\x00", 0, mpeg.measure_from_table),
     Signature(mpeg.PACK, 0, mpeg.measure_program),
 )
