@@ -131,7 +131,7 @@ def test_a_part_that_no_viewer_shows_is_a_member_that_can_be_found_again(scan, t
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [it for it in HIDING if it != "faint.png"])
+@pytest.mark.parametrize("name", HIDING)
 def test_a_redacted_copy_carries_no_hidden_part(scan, tmp_path, name):
     (path := tmp_path / name).write_bytes(HIDING[name]() + saved(PORTRAIT, "JPEG"))
     figleaf.redact(path, out := tmp_path / "copy.png", "boxes", policy=FACES)

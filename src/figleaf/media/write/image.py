@@ -15,6 +15,7 @@ from figleaf.media.embedded import holds_files
 from figleaf.media.errors import describe
 from figleaf.media.hdr import HDR_TRANSFERS
 from figleaf.media.image.animation import Animation
+from figleaf.media.image.decode import FAINT_ALPHA, hides_colours
 from figleaf.media.image.reader import identify, load_leniently
 from figleaf.media.limits import MAX_ANIMATION_PIXELS_HELD
 from figleaf.media.picture import Area, Picture
@@ -95,7 +96,8 @@ def _in_full(file: BinaryIO, page: int, judged: Picture, form: str) -> Image.Ima
         return Image.fromarray(judged.render(judged.whole, 1))
     else:
         pixels = np.array(upright.convert("RGBA"))
-        pixels[pixels[..., 3] == 0] = 0  # what cannot be seen was not judged
+        unseen = FAINT_ALPHA if hides_colours(upright) else 1
+        pixels[pixels[..., 3] < unseen] = 0  # what cannot be seen was not judged
         plain = Image.fromarray(pixels)
     plain.info = {"icc_profile": None if profile and holds_files(profile) else profile}
     return plain
