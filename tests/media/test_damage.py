@@ -5,7 +5,18 @@ import random
 import numpy as np
 import pytest
 from PIL import Image
-from support import CUP, FACE, FACES, by_name, face_between, film, near, run, spans, write_video
+from support import (
+    CUP,
+    FACE,
+    FACES,
+    face_between,
+    film,
+    near,
+    results_by_path,
+    run,
+    spans,
+    write_video,
+)
 
 KINDS = {
     "h264.mp4": {"muxing": {"movflags": "faststart"}},
@@ -110,8 +121,8 @@ def test_mangled_files_each_get_one_result(tmp_path):
             data[chance.randrange(reach)] ^= chance.randrange(1, 256)
         (folder / f"{seed}-{harm}-{source.name}").write_bytes(data)
     done = run("scan", folder, "--json", "--policy", FACES)
-    results = by_name(done.stdout)
-    assert (len(results), done.returncode) == (count, 1)
+    results = results_by_path(done.stdout)
+    assert (sum("!/" not in path for path in results), done.returncode) == (count, 1)
     assert "Traceback" not in done.stderr and "Warning" not in done.stderr
     for name, result in results.items():
         assert (result["status"] == "ok") == (result["reason"] is None), name

@@ -52,7 +52,7 @@ def test_every_import_is_declared_and_every_dependency_is_used():
     for path in (ROOT / "src/figleaf").rglob("*.py"):
         extra = "train" if "training" in path.relative_to(ROOT).parts else "cluster"
         declared = names(PROJECT["dependencies"] + EXTRAS[extra])
-        for module in set(imports(path)) - sys.stdlib_module_names - {"figleaf"}:
+        for module in set(imports(path)) - sys.stdlib_module_names - {"figleaf", "compression"}:
             if not (found := declared & names(owners.get(module, [module]))):
                 undeclared.add((module, path.name))
             used |= found

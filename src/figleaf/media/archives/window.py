@@ -77,5 +77,5 @@ class _Window(io.RawIOBase):
         return count
 
     def readall(self) -> bytes:
-        """In one read, where the default takes one for every 8 KB."""
-        return self.read(max(0, self._size - self._position)) or b""
+        """In as few reads as it can, where the default takes one for every 8 KB."""
+        return b"".join(iter(lambda: self.read(max(0, self._size - self._position)), b""))
