@@ -41,6 +41,7 @@ _START = re.compile(
 )
 _TAG = re.compile(
     r"""<(?P<closes>/?)(?P<name>[a-zA-Z][^\s/<>]*+)(?:[^<>=]++|=\s*+(?:"[^"<]*+"|'[^'<]*+')?)*+>"""
+    r"|<!(?:--)?\[(?:end)?if\b[^\]<>]{0,80}\](?:--)?>"  # Office's conditional comments
     r"|<!--|-->|<!\[CDATA\[|\]\]>|<[!?][a-zA-Z][^<>]*+>"
 )
 _ENTITY = re.compile(r"&#?\w{1,32};?")
@@ -68,7 +69,10 @@ def dialect_of(source: str) -> Dialect:
         return Dialect(
             lambda name: _OFFICE_GAPS.get(name.rpartition(":")[2], ""), tuple(_OFFICE_CODE.split())
         )
-    return Dialect(lambda name: _WEB_GAPS.get(name, "\n\n"), ("script", "style"))
+    return Dialect(
+        lambda name: _WEB_GAPS.get(name, "\n\n"),
+        ("script", "style", "w:worddocument", "o:officedocumentsettings"),
+    )
 
 
 def holds_picture(source: str) -> bool:
