@@ -50,7 +50,7 @@ class Summary:
     def add(self, result: Result) -> None:
         self.outcomes[outcome(result)] += 1
         self.unread += result.status in ("partial", "error")
-        self.on_disk += 1 - (result.members or 0)
+        self.on_disk += 1 if "!/" in (result.path or "") else 1 - (result.members or 0)
         self._containers += bool(result.members)
         self._alerts += bool(result.alerts)
         self._gone += result.presence == "gone"
