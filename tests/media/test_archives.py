@@ -194,6 +194,12 @@ def test_without_libarchive_a_cabinet_is_skipped_and_says_why(scan, monkeypatch)
 
 
 @with_libarchive
+def test_libarchive_is_not_asked_to_go_on_after_a_fault():
+    members, fault = read(cab(NOTES).replace(b"CK", b"XX"))
+    assert list(members) == ["0.txt"] and "may have held more" in str(fault)
+
+
+@with_libarchive
 @pytest.mark.parametrize("write", [rar4, rar5])
 def test_without_unrar_libarchive_reads_rar(write, monkeypatch):
     monkeypatch.setitem(sys.modules, "unrar", None)

@@ -15,7 +15,7 @@ from support import EXAMPLES, FACES, PORTRAIT, by_name, face_between, run, write
     [
         ("data.bin", bytes(range(32)) * 99, "skipped", "not a video, image or text"),
         ("archive.zip", b"PK\x03\x04" + bytes(99), "error", "damaged"),
-        ("archive.7z", b"7z\xbc\xaf\x27\x1c" + bytes(99), "skipped", "x-7z"),
+        ("archive.7z", b"7z\xbc\xaf\x27\x1c" + bytes(99), "error", "damaged"),
         ("empty.log", b"", "skipped", "empty"),
         ("empty.mp4", b"", "error", "empty"),
         ("noise.MP4", random.Random(0).randbytes(9000), "error", "named .mp4"),

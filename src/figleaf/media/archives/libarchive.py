@@ -12,7 +12,6 @@ from figleaf.media.archives.members import (
     ExpansionBudget,
     Member,
     Members,
-    TooLarge,
     device,
     link,
     unpack,
@@ -35,13 +34,21 @@ def libarchive_members(holder: Holder, budget: ExpansionBudget, format_name: str
         with library.stream_reader(file, format_name, "none", BLOCK_BYTES) as archive:
             for entry in archive:
                 budget.spend()
-                if not entry.isdir:
-                    yield _member(entry, budget, is_utc=format_name == "rar5")
-    except (TooLarge, NotMedia):
+                if entry.isdir:
+                    continue
+                member = _member(entry, budget, is_utc=format_name == "rar5")
+                fault = member.damage or member.content
+                yield member
+                # The library can crash if it is asked to go on after a fault.
+                if isinstance(fault, NotMedia) and not (entry.issym or entry.islnk or entry.isdev):
+                    raise fault
+                if isinstance(fault, str | Unreadable):
+                    raise Unreadable("the archive is damaged, and may have held more", "other")
+    except (Unreadable, NotMedia):
         raise
     except Exception as error:
-        fault = _message(error)
-        raise _lacking(fault) or Unreadable(f"the archive is damaged: {fault}", "other") from None
+        why = _message(error)
+        raise _lacking(why) or Unreadable(f"the archive is damaged: {why}", "other") from None
 
 
 def _member(entry: Any, budget: ExpansionBudget, is_utc: bool) -> Member:
@@ -83,10 +90,7 @@ def _lacking(fault: str) -> NotMedia | None:
 
 
 def cab_members(holder: Holder, budget: ExpansionBudget) -> Members:
-    is_whole = True
-    for member in libarchive_members(holder, budget, "cab"):
-        is_whole = is_whole and not isinstance(member.content, Exception)
-        yield member
+    yield from libarchive_members(holder, budget, "cab")
     folders, flags = struct.unpack_from("<H2xH", holder.head, 26)
     if flags & (_HAS_PREVIOUS | _HAS_NEXT):
         raise Unreadable("one of a set of cabinets: files that span them are not read", "other")
@@ -94,7 +98,7 @@ def cab_members(holder: Holder, budget: ExpansionBudget) -> Members:
     if flags & _HAS_RESERVE:
         reserve, folder_reserve, block_reserve = struct.unpack("<HBB", holder.read(position, 4))
         position += 4 + reserve
-    for number in range(folders if is_whole else 0):
+    for number in range(folders):
         record = holder.read(position + number * (8 + folder_reserve), 6).ljust(6, b"\0")
         start, count = struct.unpack("<IH", record)
         budget.spend(256 * count)
