@@ -16,9 +16,9 @@ from statistics import median
 
 from common import HERE, media_in, print_table
 
-from figleaf.media.archives.holder import Holder
-from figleaf.media.archives.members import ExpansionBudget
 from figleaf.media.carving.search import carved_members, may_hold_more
+from figleaf.media.containers.holder import Holder
+from figleaf.media.containers.members import ExpansionBudget
 from figleaf.media.errors import Unreadable
 
 SIZE = 128_000_000

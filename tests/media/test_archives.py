@@ -29,9 +29,9 @@ from container_support import CUP_JPEG, FACE_JPEG, tarred, zipped
 from support import FACES, PORTRAIT
 
 import figleaf
-from figleaf.media.archives.holder import Holder
-from figleaf.media.archives.members import ExpansionBudget
-from figleaf.media.archives.registry import container_in
+from figleaf.media.containers.holder import Holder
+from figleaf.media.containers.members import ExpansionBudget
+from figleaf.media.containers.registry import container_in
 from figleaf.media.errors import NotMedia, Unreadable
 from figleaf.passwords import Password
 from figleaf.scanning.unpacking import item_named

@@ -16,9 +16,9 @@ import pytest
 from container_support import CUP_JPEG, FACE_JPEG, PROSE, TOUR, compound, pdf, tarred, zipped
 from PIL import Image
 
-from figleaf.media.archives.holder import Holder
-from figleaf.media.archives.members import ExpansionBudget, TooLarge
 from figleaf.media.carving import search
+from figleaf.media.containers.holder import Holder
+from figleaf.media.containers.members import ExpansionBudget, TooLarge
 from figleaf.media.errors import Unreadable
 from figleaf.scanning.unpacking import item_named
 

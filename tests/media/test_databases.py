@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from PIL import Image
 from text_support import CAKE, GERMAN, WALK
 
-from figleaf.media.archives.holder import Holder
-from figleaf.media.archives.members import ExpansionBudget
-from figleaf.media.archives.registry import container_in
+from figleaf.media.containers.holder import Holder
+from figleaf.media.containers.members import ExpansionBudget
+from figleaf.media.containers.registry import container_in
 from figleaf.media.errors import Unreadable
 from figleaf.scanning.unpacking import item_named
 

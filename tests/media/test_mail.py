@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from mail_support import HEAD, SENDER, SUBJECT, mail, mbox, ole, outlook, tnef
 from text_support import CAKE
 
-from figleaf.media.archives.holder import Holder
-from figleaf.media.archives.members import ExpansionBudget
-from figleaf.media.archives.registry import container_in
+from figleaf.media.containers.holder import Holder
+from figleaf.media.containers.members import ExpansionBudget
+from figleaf.media.containers.registry import container_in
 from figleaf.media.errors import NotMedia, Unreadable
 from figleaf.scanning.unpacking import item_named
 

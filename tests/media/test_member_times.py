@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import results_by_path, run
 
-from figleaf.media.archives.times import zip_time
+from figleaf.media.containers.times import zip_time
 
 SECONDS = int(datetime(2026, 6, 1, 21, 30, 1, tzinfo=UTC).timestamp())
 IN_UTC, WALL_CLOCK = "2026-06-01T21:30:01+00:00", "2026-06-01T17:30:00"

@@ -11,7 +11,7 @@ from functools import partial
 import pytest
 from container_support import CUP_JPEG, FACE_JPEG, tarred, zipped
 
-from figleaf.media.archives.window import SharedFile
+from figleaf.media.containers.window import SharedFile
 from figleaf.scanning.unpacking import Address
 
 stored = partial(zipped, method=zipfile.ZIP_STORED)

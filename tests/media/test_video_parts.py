@@ -17,10 +17,10 @@ from PIL import Image
 from support import CUP, FACE, FACES, add_video, film, mux_frames
 
 import figleaf
-from figleaf.media.archives.holder import Holder
-from figleaf.media.archives.members import ExpansionBudget
-from figleaf.media.archives.registry import container_in
 from figleaf.media.carving import bmff, videos
+from figleaf.media.containers.holder import Holder
+from figleaf.media.containers.members import ExpansionBudget
+from figleaf.media.containers.registry import container_in
 from figleaf.media.errors import Unreadable
 from figleaf.media.video.id3 import pictures as tag_pictures
 from figleaf.scanning.unpacking import item_named

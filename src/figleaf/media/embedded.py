@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from io import BytesIO
 from typing import BinaryIO
 
-from figleaf.media.archives.holder import Holder
-from figleaf.media.archives.members import ExpansionBudget, Member, path_part
-from figleaf.media.archives.registry import container_in
+from figleaf.media.containers.holder import Holder
+from figleaf.media.containers.members import ExpansionBudget, Member, path_part
+from figleaf.media.containers.registry import container_in
 
 _FONT_STARTS = (b"\0\1\0\0", b"OTTO", b"true", b"ttcf", b"wOFF", b"wOF2")
 _MOST_NAMES = 3

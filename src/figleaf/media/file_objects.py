@@ -8,7 +8,7 @@ from tempfile import SpooledTemporaryFile
 from typing import Any, BinaryIO, cast
 
 from figleaf.fileio import temporary_folder, writing_temporary
-from figleaf.media.archives.members import IN_MEMORY_BYTES
+from figleaf.media.containers.members import IN_MEMORY_BYTES
 
 _BLOCK_BYTES = 1 << 20
 # Others, such as a GzipFile, may seek by reading again from the start.

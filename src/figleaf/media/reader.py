@@ -156,7 +156,7 @@ def _passes_for_motion_jpeg(file: BinaryIO) -> bool:
     return True
 
 
-# Tried in this order. Formats that hold other files are in `archives.registry.FORMATS`.
+# Tried in this order. Formats that hold other files are in `containers.registry.FORMATS`.
 READERS = (
     Reader(SniffedFile.is_text, _open_text),
     Reader(lambda it: not (it.mime.startswith("video/") or it.is_motion_jpeg), _open_image),

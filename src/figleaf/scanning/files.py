@@ -7,9 +7,9 @@ from contextlib import closing
 from functools import partial
 from typing import cast
 
-from figleaf.media.archives.holder import Holder
-from figleaf.media.archives.members import ExpansionBudget, Members, Role
-from figleaf.media.archives.registry import Container, container_in
+from figleaf.media.containers.holder import Holder
+from figleaf.media.containers.members import ExpansionBudget, Members, Role
+from figleaf.media.containers.registry import Container, container_in
 from figleaf.media.contents import Contents, Progress
 from figleaf.media.errors import NotMedia, Unreadable, describe
 from figleaf.media.image.repeats import Likeness, likeness

@@ -14,9 +14,9 @@ from pathlib import PurePath
 from typing import Any, BinaryIO, Self
 
 from figleaf.fileio import is_link, open_regular, status_of, suffix_of
-from figleaf.media.archives.holder import Holder
-from figleaf.media.archives.members import ExpansionBudget, MailHeaders, Member, Role
-from figleaf.media.archives.registry import Container, container_in
+from figleaf.media.containers.holder import Holder
+from figleaf.media.containers.members import ExpansionBudget, MailHeaders, Member, Role
+from figleaf.media.containers.registry import Container, container_in
 from figleaf.media.contents import Contents, Progress
 from figleaf.media.errors import NotMedia, Unreadable, describe
 from figleaf.media.file_objects import whole_file

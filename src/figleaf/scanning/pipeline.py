@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 
 from figleaf.errors import SetupError
-from figleaf.media.archives.members import Member
+from figleaf.media.containers.members import Member
 from figleaf.media.contents import Contents, Progress, TextTrack
 from figleaf.media.errors import NotMedia, Unreadable, describe
 from figleaf.media.image.pil_images import PillowImage, file_behind, is_as_in, open_pixels

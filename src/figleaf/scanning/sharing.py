@@ -6,7 +6,7 @@ from dataclasses import replace
 from io import BytesIO
 from typing import NamedTuple, cast
 
-from figleaf.media.archives.members import IN_MEMORY_BYTES, ExpansionBudget, Member, Role, Usage
+from figleaf.media.containers.members import IN_MEMORY_BYTES, ExpansionBudget, Member, Role, Usage
 from figleaf.scanning.hooks import Finding, ScanHooks
 from figleaf.scanning.item import Item
 

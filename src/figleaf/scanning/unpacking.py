@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from figleaf.media.archives.members import (
+from figleaf.media.containers.members import (
     IN_MEMORY_BYTES,
     ExpansionBudget,
     Member,

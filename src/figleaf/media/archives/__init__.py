@@ -1,1 +1,1 @@
-"""The files inside archives and documents. None is ever written under its own name."""
+"""The files inside archives and compressed streams."""

@@ -13,9 +13,9 @@ from typing import BinaryIO, NamedTuple, cast
 from figleaf.encoding import ByteStream
 from figleaf.media.archives import decoders
 from figleaf.media.archives.decoders import Chunks, Decoded, Decompressor, blocks_of, read_exactly
-from figleaf.media.archives.holder import ByteRanges, Holder
-from figleaf.media.archives.members import ExpansionBudget, Members, unpack
 from figleaf.media.archives.tar import is_tar, streamed_tar_members
+from figleaf.media.containers.holder import ByteRanges, Holder
+from figleaf.media.containers.members import ExpansionBudget, Members, unpack
 
 _SKIPPABLE_FRAME = re.compile(rb"[\x50-\x5f]\x2a\x4d\x18(.{4})", re.DOTALL)
 _HAS_EXTRA_FIELD = 0x4

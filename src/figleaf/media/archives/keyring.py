@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from figleaf.media.archives.members import encrypted
+from figleaf.media.containers.members import encrypted
 from figleaf.media.errors import NotMedia
 from figleaf.passwords import Password
 

@@ -7,8 +7,8 @@ from importlib import import_module
 from typing import Any
 
 from figleaf.media.archives.decoders import BLOCK_BYTES, Chunks
-from figleaf.media.archives.holder import Holder
-from figleaf.media.archives.members import (
+from figleaf.media.containers.holder import Holder
+from figleaf.media.containers.members import (
     ExpansionBudget,
     Member,
     Members,

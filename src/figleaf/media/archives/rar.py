@@ -8,11 +8,11 @@ from itertools import count
 from pathlib import PurePath
 from typing import NamedTuple
 
-from figleaf.media.archives.holder import Holder
 from figleaf.media.archives.libarchive import libarchive_members
-from figleaf.media.archives.members import ExpansionBudget, Members
 from figleaf.media.archives.rar_blocks import RAR4, RAR5, BlockKind, blocks
 from figleaf.media.archives.volumes import Volume, missing, read_elsewhere, set_members, starts_of
+from figleaf.media.containers.holder import Holder
+from figleaf.media.containers.members import ExpansionBudget, Members
 from figleaf.media.errors import NotMedia, Unreadable
 
 _NEW_NAME = re.compile(r"(.*)(\.part)(\d{1,6})(\.rar)", re.DOTALL | re.ASCII | re.IGNORECASE)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
-from figleaf.media.archives.window import SharedFile
+from figleaf.media.containers.window import SharedFile
 
 RAR4, RAR5 = b"Rar!\x1a\7\0", b"Rar!\x1a\7\1\0"
 _MOST_HEADER_BYTES = 2 << 20

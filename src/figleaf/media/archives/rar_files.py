@@ -8,7 +8,9 @@ from stat import S_ISBLK, S_ISCHR, S_ISFIFO
 from figleaf.media.archives import unrar
 from figleaf.media.archives.decoders import require_window
 from figleaf.media.archives.keyring import not_all_tried
-from figleaf.media.archives.members import (
+from figleaf.media.archives.unrar import RarEntry, RarReader, path_of
+from figleaf.media.archives.volumes import Volume
+from figleaf.media.containers.members import (
     ExpansionBudget,
     Member,
     Members,
@@ -18,8 +20,6 @@ from figleaf.media.archives.members import (
     encrypted,
     link,
 )
-from figleaf.media.archives.unrar import RarEntry, RarReader, path_of
-from figleaf.media.archives.volumes import Volume
 from figleaf.media.errors import NotMedia, Unreadable
 from figleaf.passwords import Password
 

@@ -12,17 +12,7 @@ from stat import S_ISBLK, S_ISCHR, S_ISFIFO, S_ISLNK
 from figleaf.encoding import ByteStream
 from figleaf.media.archives import decoders
 from figleaf.media.archives.decoders import Decoded, Exact, blocks_of
-from figleaf.media.archives.holder import Holder
 from figleaf.media.archives.keyring import Keyring
-from figleaf.media.archives.members import (
-    ExpansionBudget,
-    Member,
-    Members,
-    TooLarge,
-    device,
-    link,
-    unpack,
-)
 from figleaf.media.archives.sevenzip_coders import (
     AES,
     SELF_CHECKING,
@@ -38,7 +28,17 @@ from figleaf.media.archives.sevenzip_header import (
     Folder,
     HeaderReader,
 )
-from figleaf.media.archives.times import ntfs_time
+from figleaf.media.containers.holder import Holder
+from figleaf.media.containers.members import (
+    ExpansionBudget,
+    Member,
+    Members,
+    TooLarge,
+    device,
+    link,
+    unpack,
+)
+from figleaf.media.containers.times import ntfs_time
 from figleaf.media.errors import NotMedia, Unreadable, describe
 from figleaf.passwords import Password
 

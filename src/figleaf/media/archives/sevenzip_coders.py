@@ -14,7 +14,7 @@ from figleaf.encoding import ByteStream
 from figleaf.media.archives import decoders
 from figleaf.media.archives.decoders import Chunks, Decoded, Exact, blocks_of, read_exactly
 from figleaf.media.archives.sevenzip_header import Coder, Folder
-from figleaf.media.archives.window import SharedFile
+from figleaf.media.containers.window import SharedFile
 
 AES, _COPY, _BCJ2, _ZSTD = b"\6\xf1\7\1", b"\0", b"\3\3\1\x1b", b"\4\xf7\x11\1"
 _LZMA, _LZMA2, _PPMD = b"\3\1\1", b"\x21", b"\3\4\1"

@@ -4,8 +4,8 @@ import tarfile
 from typing import BinaryIO, Self, cast
 
 from figleaf.encoding import ByteStream
-from figleaf.media.archives.holder import ByteRanges, Holder
-from figleaf.media.archives.members import (
+from figleaf.media.containers.holder import ByteRanges, Holder
+from figleaf.media.containers.members import (
     ExpansionBudget,
     Member,
     Members,

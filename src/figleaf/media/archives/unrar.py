@@ -13,8 +13,8 @@ from typing import Any, BinaryIO, NamedTuple
 from unrar.cffi.unrarlib import PyUNRARCALLBACKStub, ffi  # which defines the callback
 
 from figleaf.fileio import writing_temporary
-from figleaf.media.archives.times import dos_fields, ntfs_time, zip_time
 from figleaf.media.archives.volumes import Volume
+from figleaf.media.containers.times import dos_fields, ntfs_time, zip_time
 
 END, NO_VOLUME, BAD_PASSWORD = 10, 15, 24
 _SPLIT_BEFORE, _ENCRYPTED, _FOLDER = 0x1, 0x4, 0x20

@@ -13,12 +13,12 @@ from typing import BinaryIO, NamedTuple, cast
 import filetype
 
 from figleaf.encoding import looks_like_text
-from figleaf.media.archives.holder import ContainerFormat, Holder
-from figleaf.media.archives.members import ExpansionBudget, Members, TooLarge
-from figleaf.media.archives.window import ReadAt, in_a_row
 from figleaf.media.archives.zip import zip_members
 from figleaf.media.archives.zip_entries import END_MARK, LOCAL_MARK, last_ends
 from figleaf.media.carving.search import carved_members
+from figleaf.media.containers.holder import ContainerFormat, Holder
+from figleaf.media.containers.members import ExpansionBudget, Members, TooLarge
+from figleaf.media.containers.window import ReadAt, in_a_row
 from figleaf.media.errors import NotMedia, Unreadable
 
 MOST_MISSING_IN_A_ROW = 8

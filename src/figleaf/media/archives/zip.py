@@ -12,17 +12,6 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from figleaf.media.archives.decoders import Decoded, Deflate, read_exactly
-from figleaf.media.archives.holder import Holder
-from figleaf.media.archives.members import (
-    ExpansionBudget,
-    Member,
-    Members,
-    Role,
-    encrypted,
-    link,
-    unpack,
-)
-from figleaf.media.archives.times import zip_time
 from figleaf.media.archives.zip_data import DEFLATED, Contents, decompressed
 from figleaf.media.archives.zip_entries import (
     DESCRIPTOR_MARK,
@@ -38,6 +27,17 @@ from figleaf.media.archives.zip_entries import (
     last_ends,
     local_entry,
 )
+from figleaf.media.containers.holder import Holder
+from figleaf.media.containers.members import (
+    ExpansionBudget,
+    Member,
+    Members,
+    Role,
+    encrypted,
+    link,
+    unpack,
+)
+from figleaf.media.containers.times import zip_time
 from figleaf.media.errors import Unreadable
 
 _MARKS = (

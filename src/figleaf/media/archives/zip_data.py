@@ -13,9 +13,10 @@ from io import BytesIO
 from figleaf.encoding import ByteStream
 from figleaf.media.archives import decoders
 from figleaf.media.archives.decoders import Chunks, Decoded, Exact, blocks_of, read_exactly
-from figleaf.media.archives.holder import Holder
 from figleaf.media.archives.keyring import Keyring
-from figleaf.media.archives.members import (
+from figleaf.media.archives.zip_entries import ENCRYPTED_FLAG, Entry
+from figleaf.media.containers.holder import Holder
+from figleaf.media.containers.members import (
     ExpansionBudget,
     Member,
     TooLarge,
@@ -23,8 +24,7 @@ from figleaf.media.archives.members import (
     in_place,
     unpack,
 )
-from figleaf.media.archives.times import extra_fields
-from figleaf.media.archives.zip_entries import ENCRYPTED_FLAG, Entry
+from figleaf.media.containers.times import extra_fields
 from figleaf.media.errors import Unreadable, describe
 
 STORED, DEFLATED, _DEFLATED64, _BZIP2, _LZMA, _OLD_ZSTD = 0, 8, 9, 12, 14, 20

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from figleaf.media.archives.holder import Holder
-from figleaf.media.archives.times import DosFields, dos_fields, extra_fields
+from figleaf.media.containers.holder import Holder
+from figleaf.media.containers.times import DosFields, dos_fields, extra_fields
 
 LOCAL_MARK, END_MARK, DESCRIPTOR_MARK = b"PK\3\4", b"PK\5\6", b"PK\7\x08"
 ENCRYPTED_FLAG, SIZE_FOLLOWS_FLAG = 0x1, 0x8

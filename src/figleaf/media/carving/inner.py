@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from io import BytesIO
 from typing import BinaryIO
 
-from figleaf.media.archives.holder import Holder
-from figleaf.media.archives.members import ExpansionBudget, Members
-from figleaf.media.archives.window import joined
 from figleaf.media.carving.search import carved_members
+from figleaf.media.containers.holder import Holder
+from figleaf.media.containers.members import ExpansionBudget, Members
+from figleaf.media.containers.window import joined
 
 
 class _WantingAll(ExpansionBudget):

@@ -10,12 +10,12 @@ from itertools import chain, islice
 from typing import NamedTuple
 from weakref import WeakSet
 
-from figleaf.media.archives.holder import ByteRanges, Holder
-from figleaf.media.archives.members import ExpansionBudget, Member, Members, Role
-from figleaf.media.archives.window import joined
 from figleaf.media.carving import archives, headless_jpeg, jpeg, pictures, tiff, videos
 from figleaf.media.carving.layout import Layout, Signature
 from figleaf.media.carving.matching import Matcher
+from figleaf.media.containers.holder import ByteRanges, Holder
+from figleaf.media.containers.members import ExpansionBudget, Member, Members, Role
+from figleaf.media.containers.window import joined
 from figleaf.media.errors import Unreadable
 
 FREE_FALSE_CANDIDATES, BYTES_A_FALSE_CANDIDATE = 100_000, 512

@@ -1,5 +1,6 @@
 """The parts of an image file that a viewer does not show, as members."""
 
+import re
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -13,9 +14,16 @@ from PIL import Image
 
 from figleaf.encoding import ByteStream
 from figleaf.media import limits
-from figleaf.media.archives.holder import Holder
-from figleaf.media.archives.members import ExpansionBudget, Member, Members, Role, TooLarge, unpack
-from figleaf.media.archives.window import joined
+from figleaf.media.containers.holder import Holder
+from figleaf.media.containers.members import (
+    ExpansionBudget,
+    Member,
+    Members,
+    Role,
+    TooLarge,
+    unpack,
+)
+from figleaf.media.containers.window import joined
 from figleaf.media.contents import ReadErrors
 from figleaf.media.errors import Unreadable, describe
 from figleaf.media.image import heif, tiff
@@ -31,6 +39,29 @@ _JPEG_COMPRESSIONS, _JPEG_XL_COMPRESSION = (6, 7, 34892), 52546
 _THUMBNAIL_TAGS = (513, 514)
 _PLAIN_COMPRESSIONS = (1, 5, 8)
 _HEIF_RENDERINGS = ("thumbnail", "auxiliary", "poster")
+HEIF_BRANDS = rb"....ftyp(?:avi[fs]|hei[cmsx]|hev[cmsx]|mif[123]|msf1)"
+# Not GIF, whose one transparent colour can hide nothing.
+_MAY_HAVE_ALPHA = re.compile(
+    rb"\x89PNG.{8}(?:CgBI|IHDR.{9}[\3\4\6])|RIFF....WEBPVP8[LX]|BM.{26}\x20|II[*+]\0|MM\0[*+]"
+    rb"|\0\0\x01\0|8BPS|qoif|DDS |\x01\xda|\xff\n|\0\0\0\x0c(?:JXL |jP  )|\xffO\xffQ|"
+    + HEIF_BRANDS,
+    re.DOTALL,
+)
+_NO_COMPRESSION = (b"\3\1\3\0\1\0\0\0\1\0", b"\1\3\0\3\0\0\0\1\0\1")  # as TIFF entries
+
+
+def may_have_alpha(it: Holder) -> object:
+    return _MAY_HAVE_ALPHA.match(it.head) or it.suffix == "tga"
+
+
+def has_plain_thumbnail(it: Holder) -> bool:
+    if not it.head.startswith(b"\xff\xd8") or (at := it.head.find(b"Exif\0\0", 0, 1024)) < 0:
+        return False
+    return _NO_COMPRESSION[it.head[at + 6 : at + 8] == b"MM"] in it.head
+
+
+def has_exif_as_text(it: Holder) -> bool:
+    return it.head.startswith(b"\x89PNG") and b"Raw profile type " in it.head
 
 
 def _made(name: str, role: Role, make: Callable[[], BinaryIO]) -> Member:

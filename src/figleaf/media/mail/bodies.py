@@ -6,7 +6,7 @@ from contextlib import suppress
 from io import BytesIO
 
 from figleaf.encoding import looks_like_text, text_of
-from figleaf.media.archives.members import Member, Members, Role, encrypted
+from figleaf.media.containers.members import Member, Members, Role, encrypted
 from figleaf.media.text.markup import is_markup
 
 _PGP_MESSAGE = re.compile(rb"-----BEGIN PGP MESSAGE")

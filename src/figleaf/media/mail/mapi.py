@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from io import BytesIO
 
-from figleaf.media.archives.members import ExpansionBudget, MailHeaders, Member, Members, Role
+from figleaf.media.containers.members import ExpansionBudget, MailHeaders, Member, Members, Role
 from figleaf.media.mail.bodies import any_text, body_members, file_name, text_members
 from figleaf.media.mail.headers import FIELD, header_date, header_text
 

@@ -14,8 +14,8 @@ from io import BytesIO
 from itertools import chain, pairwise
 from typing import BinaryIO, NamedTuple
 
-from figleaf.media.archives.holder import Holder
-from figleaf.media.archives.members import (
+from figleaf.media.containers.holder import Holder
+from figleaf.media.containers.members import (
     IN_MEMORY_BYTES,
     ExpansionBudget,
     MailHeaders,

@@ -4,9 +4,9 @@ import re
 import struct
 from collections.abc import Iterator
 
-from figleaf.media.archives.holder import Holder
-from figleaf.media.archives.members import ExpansionBudget, MailHeaders, Member, Members
-from figleaf.media.archives.ole_storage import Entry, Storage, is_stream, streams_under
+from figleaf.media.containers.holder import Holder
+from figleaf.media.containers.members import ExpansionBudget, MailHeaders, Member, Members
+from figleaf.media.documents.ole_storage import Entry, Storage, is_stream, streams_under
 from figleaf.media.errors import NotMedia
 from figleaf.media.limits import refuse_over
 from figleaf.media.mail import mapi

@@ -4,8 +4,8 @@ import struct
 from contextlib import suppress
 from datetime import datetime
 
-from figleaf.media.archives.holder import Holder
-from figleaf.media.archives.members import ExpansionBudget, Member, Members
+from figleaf.media.containers.holder import Holder
+from figleaf.media.containers.members import ExpansionBudget, Member, Members
 from figleaf.media.errors import Unreadable
 from figleaf.media.limits import refuse_over
 from figleaf.media.mail import mapi

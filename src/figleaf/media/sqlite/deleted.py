@@ -12,10 +12,10 @@ from io import BytesIO
 from typing import BinaryIO, NamedTuple, cast
 
 from figleaf.encoding import ByteStream
-from figleaf.media.archives.extents import Extents
-from figleaf.media.archives.members import ExpansionBudget, Members, Role, unpack
-from figleaf.media.archives.window import SharedFile
 from figleaf.media.carving.inner import files_in
+from figleaf.media.containers.extents import Extents
+from figleaf.media.containers.members import ExpansionBudget, Members, Role, unpack
+from figleaf.media.containers.window import SharedFile
 from figleaf.media.sqlite.pages import PAGE_KINDS, Pages, value_bytes, varint
 
 _FREE_TRIES, _BYTES_A_TRY = 200, 1 << 15

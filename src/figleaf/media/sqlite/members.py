@@ -9,8 +9,9 @@ from itertools import accumulate
 from typing import BinaryIO, cast
 
 from figleaf.encoding import ByteStream, text_of
-from figleaf.media.archives.holder import Holder
-from figleaf.media.archives.members import (
+from figleaf.media.carving.inner import files_in
+from figleaf.media.containers.holder import Holder
+from figleaf.media.containers.members import (
     IN_MEMORY_BYTES,
     ExpansionBudget,
     Member,
@@ -18,8 +19,7 @@ from figleaf.media.archives.members import (
     Role,
     unpack,
 )
-from figleaf.media.archives.window import SharedFile
-from figleaf.media.carving.inner import files_in
+from figleaf.media.containers.window import SharedFile
 from figleaf.media.errors import Unreadable
 from figleaf.media.sqlite.deleted import Remnants
 from figleaf.media.sqlite.pages import LOG_MAGICS, TABLE_LEAF, Field, Pages

@@ -12,8 +12,8 @@ from functools import lru_cache
 from itertools import chain
 from typing import BinaryIO, NamedTuple
 
-from figleaf.media.archives.extents import Extent
-from figleaf.media.archives.window import SharedFile
+from figleaf.media.containers.extents import Extent
+from figleaf.media.containers.window import SharedFile
 
 LOG_MAGICS = (b"\x37\x7f\x06\x82", b"\x37\x7f\x06\x83")
 INDEX_INTERIOR, TABLE_INTERIOR, INDEX_LEAF, TABLE_LEAF = 2, 5, 10, 13

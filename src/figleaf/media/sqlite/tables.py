@@ -5,7 +5,7 @@ import struct
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from figleaf.media.archives.extents import Extent, Extents
+from figleaf.media.containers.extents import Extent, Extents
 from figleaf.media.limits import refuse_over
 from figleaf.media.sqlite.pages import (
     INDEX_LEAF,

@@ -8,7 +8,7 @@ from itertools import chain
 from typing import BinaryIO, cast
 
 from figleaf.encoding import ByteStream, decode, is_unicode
-from figleaf.media.archives.window import SharedFile
+from figleaf.media.containers.window import SharedFile
 from figleaf.media.contents import Contents, Progress, ReadErrors, TextTrack
 from figleaf.media.errors import NotMedia
 from figleaf.media.limits import MAX_MARKUP_BYTES, refuse_over

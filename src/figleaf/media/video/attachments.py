@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from figleaf.media.archives.holder import Holder
-from figleaf.media.archives.members import ExpansionBudget, Member, Members, Role
 from figleaf.media.carving import bmff, matroska
 from figleaf.media.carving.matroska import Element, element_at, elements
 from figleaf.media.carving.recording import cover_picture
+from figleaf.media.containers.holder import Holder
+from figleaf.media.containers.members import ExpansionBudget, Member, Members, Role
 
 _SEEK, _SEEK_POSITION = 0x4DBB, 0x53AC
 _TRACK, _TRACK_TYPE, _VIDEO = 0xAE, 0x83, 1
@@ -66,7 +66,7 @@ def attachments(holder: Holder, budget: ExpansionBudget) -> Members:
 
 def _role_of(attached: Holder) -> Role:
     """Words and archives count even if they cannot be judged. Fonts and the like do not."""
-    from figleaf.media.archives.registry import FORMATS
+    from figleaf.media.containers.registry import FORMATS
     from figleaf.media.reader import SniffedFile
 
     counts = attached.head and (

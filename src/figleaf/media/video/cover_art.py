@@ -7,10 +7,10 @@ from itertools import islice
 
 import filetype
 
-from figleaf.media.archives.holder import Holder
-from figleaf.media.archives.members import ExpansionBudget, Member, Members
 from figleaf.media.carving import bmff
 from figleaf.media.carving.videos import ASF_HEADER, ASF_VIDEO, measure_ogg, wave_chunks
+from figleaf.media.containers.holder import Holder
+from figleaf.media.containers.members import ExpansionBudget, Member, Members
 from figleaf.media.video import id3
 
 _FORMATS = "flac,ogg,mov,asf,ape,wv"

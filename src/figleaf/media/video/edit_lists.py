@@ -11,12 +11,12 @@ from typing import Any, BinaryIO, NamedTuple, cast
 
 import numpy as np
 
-from figleaf.media.archives.holder import Holder
-from figleaf.media.archives.members import ExpansionBudget, Member, Members, Role
-from figleaf.media.archives.window import SharedFile
 from figleaf.media.carving import bmff
 from figleaf.media.carving.bmff import Box, Numbers, body_of, child, table
 from figleaf.media.carving.layout import Read
+from figleaf.media.containers.holder import Holder
+from figleaf.media.containers.members import ExpansionBudget, Member, Members, Role
+from figleaf.media.containers.window import SharedFile
 from figleaf.media.limits import MAX_TRACKS, refuse_over
 
 MAX_SAMPLES = 10_000_000

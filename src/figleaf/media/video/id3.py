@@ -7,8 +7,8 @@ import re
 import zlib
 from collections.abc import Iterator
 
-from figleaf.media.archives.holder import Holder
-from figleaf.media.archives.members import ExpansionBudget
+from figleaf.media.containers.holder import Holder
+from figleaf.media.containers.members import ExpansionBudget
 from figleaf.media.limits import refuse_over
 
 MAX_TAG_BYTES = 64 << 20

@@ -2,9 +2,9 @@
 
 from typing import BinaryIO
 
-from figleaf.media.archives.holder import Holder
 from figleaf.media.carving.layout import Layout
 from figleaf.media.carving.videos import SIGNATURES
+from figleaf.media.containers.holder import Holder
 
 _HEADER_BYTES = 32
 _MOST_RIFF_CHUNKS = 1024  # of a gigabyte each

@@ -5,10 +5,10 @@ from contextlib import suppress
 
 import filetype
 
-from figleaf.media.archives.holder import Holder
-from figleaf.media.archives.members import ExpansionBudget, Members
 from figleaf.media.carving import mpeg
 from figleaf.media.carving.recording import Payload
+from figleaf.media.containers.holder import Holder
+from figleaf.media.containers.members import ExpansionBudget, Members
 
 # NUT, IVF, RealMedia, Flash, NSV, Dahua's DAV and multipart JPEG: their frames may be pictures.
 _ANY_CODEC = re.compile(

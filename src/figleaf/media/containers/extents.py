@@ -8,7 +8,7 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from typing import Any, BinaryIO, NamedTuple, cast
 
-from figleaf.media.archives.window import SharedFile
+from figleaf.media.containers.window import SharedFile
 
 
 class Extent(NamedTuple):

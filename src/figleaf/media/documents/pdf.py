@@ -13,8 +13,8 @@ from typing import BinaryIO
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
-from figleaf.media.archives.holder import Holder
-from figleaf.media.archives.members import (
+from figleaf.media.containers.holder import Holder
+from figleaf.media.containers.members import (
     IN_MEMORY_BYTES,
     ExpansionBudget,
     Member,
@@ -23,7 +23,8 @@ from figleaf.media.archives.members import (
     TooLarge,
     encrypted,
 )
-from figleaf.media.archives.pdf_pictures import (
+from figleaf.media.containers.times import pdf_time
+from figleaf.media.documents.pdf_pictures import (
     SMALLEST_SIDE,
     as_file,
     extract,
@@ -31,8 +32,7 @@ from figleaf.media.archives.pdf_pictures import (
     is_new,
     page_pictures,
 )
-from figleaf.media.archives.pdf_streams import Stream, media_streams, revision_ends, with_pages_for
-from figleaf.media.archives.times import pdf_time
+from figleaf.media.documents.pdf_streams import Stream, media_streams, revision_ends, with_pages_for
 from figleaf.media.errors import NotMedia, Unreadable, describe
 from figleaf.media.limits import MAX_PDF_PAGES, refuse_over
 from figleaf.passwords import Password
@@ -106,7 +106,7 @@ class _Reader:
                     self.password = None
                     raise Unreadable(f"damaged PDF: {describe(error)}", "other") from None
             self._budget.report()
-        raise encrypted()
+        raise encrypted(bool(self._holder.passwords))
 
     def _open(self, file: BinaryIO) -> pdfium.PdfDocument:
         return pdfium.PdfDocument(file, self.password and self.password.text)

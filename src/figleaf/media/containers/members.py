@@ -14,7 +14,7 @@ from typing import BinaryIO, NamedTuple, cast
 from figleaf.encoding import ByteStream
 from figleaf.fileio import writing_temporary
 from figleaf.media import limits
-from figleaf.media.archives.window import SharedFile
+from figleaf.media.containers.window import SharedFile
 from figleaf.media.contents import Progress
 from figleaf.media.errors import NotMedia, Unreadable, describe
 

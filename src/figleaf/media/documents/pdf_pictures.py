@@ -8,7 +8,7 @@ import numpy as np
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
-from figleaf.media.archives.members import ExpansionBudget, Member, Members, Role
+from figleaf.media.containers.members import ExpansionBudget, Member, Members, Role
 from figleaf.media.errors import Unreadable
 
 _RENDERED_SIDE = 1024

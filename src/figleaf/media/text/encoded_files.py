@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import filetype
 
 from figleaf.encoding import looks_like_text
-from figleaf.media.archives.holder import Holder
-from figleaf.media.archives.members import ExpansionBudget, Members, Role, unpack
 from figleaf.media.carving.search import beside_payload
+from figleaf.media.containers.holder import Holder
+from figleaf.media.containers.members import ExpansionBudget, Members, Role, unpack
 from figleaf.media.text.encoded import BLOCK_BYTES, runs_in
 from figleaf.media.text.wrapping import has_dense_string, is_dense_text
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from io import BytesIO
 from typing import BinaryIO
 
-from figleaf.media.archives.holder import Holder
-from figleaf.media.archives.members import ExpansionBudget, Member, Members, Role
-from figleaf.media.archives.window import joined
+from figleaf.media.containers.holder import Holder
+from figleaf.media.containers.members import ExpansionBudget, Member, Members, Role
+from figleaf.media.containers.window import joined
 from figleaf.media.errors import NotMedia, Unreadable
 
 _PLACEABLE, _PLACEABLE_BYTES, _WMF_HEADER_BYTES = b"\xd7\xcd\xc6\x9a", 22, 18

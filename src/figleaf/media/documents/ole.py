@@ -7,12 +7,12 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from figleaf.media.archives.extents import Extent, Extents
-from figleaf.media.archives.holder import Holder
-from figleaf.media.archives.members import ExpansionBudget, Members, Role, encrypted
-from figleaf.media.archives.ole_storage import Storage, streams_under
-from figleaf.media.archives.window import SharedFile
 from figleaf.media.carving.inner import files_in
+from figleaf.media.containers.extents import Extent, Extents
+from figleaf.media.containers.holder import Holder
+from figleaf.media.containers.members import ExpansionBudget, Members, Role, encrypted
+from figleaf.media.containers.window import SharedFile
+from figleaf.media.documents.ole_storage import Storage, streams_under
 from figleaf.media.errors import NotMedia, Unreadable
 from figleaf.media.mail.msg import is_message, message_members
 

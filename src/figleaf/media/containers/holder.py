@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import BinaryIO, NamedTuple
 
 from figleaf.fileio import suffix_of
-from figleaf.media.archives.members import ExpansionBudget, MailHeaders, Members
-from figleaf.media.archives.window import SharedFile
+from figleaf.media.containers.members import ExpansionBudget, MailHeaders, Members
+from figleaf.media.containers.window import SharedFile
 from figleaf.media.picture import Picture
 from figleaf.options import SIGNATURE_BYTES
 from figleaf.passwords import Password
@@ -82,5 +82,3 @@ class ContainerFormat(NamedTuple):
     """Is asked of every file, so it must be quick."""
     members: Callable[[Holder, ExpansionBudget], Members]
     """Gives the same names for the same bytes, so that a member can be found again."""
-    has_own_content: bool = False
-    """Whether the file is a picture, video, sound or text as well, which is judged as such."""

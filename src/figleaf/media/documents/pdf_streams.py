@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 from io import BytesIO
 from typing import BinaryIO, NamedTuple
 
-from figleaf.media.archives.holder import Holder
-from figleaf.media.archives.members import ExpansionBudget
-from figleaf.media.archives.window import joined
+from figleaf.media.containers.holder import Holder
+from figleaf.media.containers.members import ExpansionBudget
+from figleaf.media.containers.window import joined
 
 _BLOCK_BYTES, _OVERLAP_BYTES = 1 << 16, 64
 _MOST_DICTIONARY_BYTES = 16 << 10

@@ -7,10 +7,17 @@ from itertools import chain
 from typing import BinaryIO, cast
 
 from figleaf.encoding import ByteStream
-from figleaf.media.archives.holder import Holder
-from figleaf.media.archives.members import ExpansionBudget, Member, Members, Role, TooLarge, unpack
-from figleaf.media.archives.metafile import bitmap_file, bitmaps_in
 from figleaf.media.carving.search import carved_members
+from figleaf.media.containers.holder import Holder
+from figleaf.media.containers.members import (
+    ExpansionBudget,
+    Member,
+    Members,
+    Role,
+    TooLarge,
+    unpack,
+)
+from figleaf.media.documents.metafile import bitmap_file, bitmaps_in
 from figleaf.media.errors import Unreadable
 from figleaf.media.text.rtf import Blob, Parser
 

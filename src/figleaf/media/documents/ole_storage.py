@@ -9,11 +9,11 @@ from typing import Any, BinaryIO, NamedTuple
 
 import olefile
 
-from figleaf.media.archives.extents import Extent, Extents
-from figleaf.media.archives.holder import Holder
-from figleaf.media.archives.members import ExpansionBudget, Members
-from figleaf.media.archives.window import SharedFile
 from figleaf.media.carving.inner import files_in
+from figleaf.media.containers.extents import Extent, Extents
+from figleaf.media.containers.holder import Holder
+from figleaf.media.containers.members import ExpansionBudget, Members
+from figleaf.media.containers.window import SharedFile
 from figleaf.media.errors import Unreadable, describe
 from figleaf.media.limits import MAX_COMPOUND_BYTES, refuse_over
 

@@ -1,0 +1,1 @@
+"""The words, pictures and attachments of PDF, RTF and OLE files."""
