@@ -30,6 +30,14 @@ def stamp_of(info: os.stat_result) -> str:
     return f"{info.st_size} {info.st_mtime_ns} {getattr(info, 'st_birthtime_ns', info.st_ctime_ns)}"
 
 
+def stamp_beside(path: str, name: str) -> str:
+    """Of another file in the same folder. It is empty if there is none."""
+    try:
+        return stamp_of(status_of(str(PurePath(path).with_name(name))))
+    except (OSError, ValueError):
+        return ""
+
+
 def is_link(info: os.stat_result) -> bool:
     """A symbolic link, or on Windows a junction or the like, whose mode is that of a folder."""
     return stat.S_ISLNK(info.st_mode) or bool(getattr(info, "st_reparse_tag", 0) & _NAME_SURROGATE)

@@ -10,6 +10,7 @@ import signal
 import sqlite3
 import subprocess
 import time
+import zipfile
 from contextlib import closing
 from multiprocessing.connection import Pipe, wait
 from pathlib import Path
@@ -123,6 +124,27 @@ def test_changed_files_errors_and_changed_settings_are_read_again(disk, case):
 
 
 @pytest.mark.slow
+@pytest.mark.slow
+def test_a_split_archive_is_read_again_when_another_volume_comes_or_changes(tmp_path, case):
+    def flagged(second_picture):
+        whole = zipped({"a.jpg": CUP_JPEG, "b.jpg": second_picture}, zipfile.ZIP_STORED)
+        (folder / "a.zip.002").write_bytes(whole[cut:])
+        return {
+            Path(it.path).name
+            for it in figleaf.triage(folder, case=case, policy=FACES)
+            if it.flagged
+        }
+
+    (folder := tmp_path / "files").mkdir()
+    cut = len(CUP_JPEG) // 2
+    (folder / "a.zip.001").write_bytes(zipped({"a.jpg": CUP_JPEG}, zipfile.ZIP_STORED)[:cut])
+    assert not any(it.flagged for it in figleaf.triage(folder, case=case, policy=FACES))
+    assert flagged(FACE_JPEG) == {"a.zip.001", "b.jpg"}
+    assert flagged(CUP_JPEG) == set()
+    scan_into(case, folder)
+    assert last_counts(case) == {"unchanged": 2}
+
+
 def test_identical_files_are_judged_once_and_listed_everywhere(tmp_path, case):
     (disk := tmp_path / "disk").mkdir()
     (disk / "0.mp4").write_bytes(TOUR)

@@ -89,7 +89,9 @@ class Case:
         with translating_errors(self.path):
             for number, location, member, stamp, *stored in self._database.execute(query, values):
                 result = self._rows.result(*stored)
-                yield Listed(number, result, as_text(location), as_text(member), stamp)
+                yield Listed(
+                    number, result, as_text(location), as_text(member), stamp.partition("\n")[0]
+                )
 
     def _ask(self, query: str, values: Sequence[Any] = ()) -> list[Any]:
         with translating_errors(self.path):

@@ -50,7 +50,7 @@ def _sample(database: sqlite3.Connection, source: str) -> Sample:
         values,
     )
     start = len(source.rstrip(os.sep))
-    return {as_text(location)[start:]: stamp for location, stamp in rows}
+    return {as_text(location)[start:]: stamp.partition("\n")[0] for location, stamp in rows}
 
 
 def _is_at(place: str, sample: Sample) -> bool:

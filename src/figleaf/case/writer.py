@@ -5,7 +5,7 @@ import json
 import os
 import sqlite3
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, suppress
 from functools import cached_property
 from itertools import chain
@@ -17,6 +17,7 @@ from figleaf.case.database import PathName, open_to_write, sole_writer
 from figleaf.case.decisions import Decisions
 from figleaf.case.remounts import follow_moves
 from figleaf.case.rows import INSIDE, RESULT_COLUMNS, Rows, as_blob, inside, now, within
+from figleaf.fileio import stamp_beside
 from figleaf.results import Alert, Result
 from figleaf.scanning.hooks import CHANGED, Digests, Finding
 from figleaf.scanning.walk import Entry
@@ -106,13 +107,13 @@ class CaseWriter:
         """Its members' results and its own, if nothing that they depend on has changed."""
         location, path = as_blob(entry.location), as_blob(entry.path)
         row = self._database.execute(
-            f"SELECT id, {RESULT_COLUMNS} FROM files "
-            f"WHERE {_OWN} AND is_settled AND settings = ? AND stamp = ?",
-            [location, self._settings, entry.stamp],
+            f"SELECT id, stamp, {RESULT_COLUMNS} FROM files "
+            f"WHERE {_OWN} AND is_settled AND settings = ?",
+            [location, self._settings],
         ).fetchone()
-        if row is None:
+        if row is None or not _is_current(row[1], entry):
             return None
-        number, old_path, text, provenance, is_gone, _ = row
+        number, _, old_path, text, provenance, is_gone, _ = row
         own = self._rows.result(path, text, provenance)
         if not holds(own) or (own.members and not all(map(holds, self._members(location)))):
             return None
@@ -163,7 +164,7 @@ class CaseWriter:
             "member": member,
             "run": self._run,
             "settings": self._settings,
-            "stamp": entry.stamp,
+            "stamp": _with_others(entry.stamp, finding.beside),
             "is_settled": is_settled,
             "content": finding.content if result is finding.result else None,
         }
@@ -252,3 +253,16 @@ class CaseWriter:
             [now(), outcome, json.dumps(+self._counts), self._run],
         )
         self.commit()
+
+
+def _with_others(stamp: str, beside: Mapping[str, str]) -> str:
+    """After a file's own stamp come those of its other volumes, or of a database's log."""
+    return f"{stamp}\n{json.dumps(beside)}" if beside else stamp
+
+
+def _is_current(stored: str, entry: Entry) -> bool:
+    own, _, others = stored.partition("\n")
+    beside = json.loads(others).items() if others else ()
+    return own == entry.stamp and all(
+        stamp_beside(entry.location, name) == it for name, it in beside
+    )

@@ -76,7 +76,7 @@ class FileScan:
         item.close()
         if is_listed := item.is_worth_listing(result, rollup.is_own_flagged):
             content = None if result.status == "error" else item.content
-            yield Finding(item.origin, result, item.depth > 0, content)
+            yield Finding(item.origin, result, item.depth > 0, content, item.beside)
         if is_listed or (item.member.role in _COUNTED_UNLISTED and result.flagged is False):
             rollup.add(result, is_counted=is_listed)
 

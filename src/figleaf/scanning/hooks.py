@@ -1,6 +1,6 @@
 """What a scan of files asks of whoever keeps its records."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from figleaf.results import Alert, Result
@@ -41,6 +41,8 @@ class Finding(NamedTuple):
     is_member: bool = False
     content: bytes | None = None
     """Given if identical files may share this verdict."""
+    beside: Mapping[str, str] = {}
+    """The stamps of other files in its folder, by name, on which the result depends."""
 
 
 class ScanHooks:

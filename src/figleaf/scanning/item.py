@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import PurePath
 from typing import Any, BinaryIO, Self
 
-from figleaf.fileio import is_link, open_regular, status_of, suffix_of
+from figleaf.fileio import is_link, open_regular, stamp_beside, status_of, suffix_of
 from figleaf.media.containers.holder import Holder
 from figleaf.media.containers.members import ExpansionBudget, MailHeaders, Member, Role
 from figleaf.media.containers.registry import Container, container_in
@@ -112,6 +112,8 @@ class Item:
     """Stays open for as long as this does, which may be read from it in place."""
     location: str | None = None
     """Of a file on disk that goes by its own name."""
+    beside: dict[str, str] = field(default_factory=dict)
+    """The stamps of the other files in its folder that its reader has looked for."""
 
     @classmethod
     def at(
@@ -185,10 +187,13 @@ class Item:
         return container_in(Holder(self.opened(), self.member.name, passwords, self._open_beside))
 
     def _open_beside(self, name: str) -> BinaryIO | None:
-        if self.location is not None and PurePath(name).name == name:
-            with suppress(OSError, ValueError):
-                if not is_link(status_of(other := str(PurePath(self.location).with_name(name)))):
-                    return open_regular(other)
+        if self.location is None or self.change_check is None or PurePath(name).name != name:
+            return None
+        self.beside[name] = stamp_beside(self.location, name)
+        with suppress(OSError, ValueError):
+            if not is_link(status_of(other := str(PurePath(self.location).with_name(name)))):
+                self.change_check.add_path(other)
+                return open_regular(other)
         return None
 
     def contents(self, progress: Progress = lambda _: None) -> Contents:

@@ -71,7 +71,7 @@ def _role_of(attached: Holder) -> Role:
 
     counts = attached.head and (
         SniffedFile(attached.file, attached.suffix, attached.head).is_text()
-        or any(not it.has_own_content and it.matches(attached) for it in FORMATS)
+        or any(it.matches(attached) for it in FORMATS)
     )
     return Role.FILE if counts else Role.BOILERPLATE
 
