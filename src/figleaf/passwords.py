@@ -23,6 +23,8 @@ def read_passwords(path: PathName | None) -> tuple[Password, ...]:
     if path is None:
         return ()
     try:
+        if Path(path).exists() and not Path(path).is_file():
+            raise SetupError(f"{path} must be a regular file, since each worker reads it")
         with Path(path).open("rb") as file:
             data = file.read(_MOST_BYTES + 1)
     except OSError as error:

@@ -124,7 +124,6 @@ def test_changed_files_errors_and_changed_settings_are_read_again(disk, case):
 
 
 @pytest.mark.slow
-@pytest.mark.slow
 def test_a_split_archive_is_read_again_when_another_volume_comes_or_changes(tmp_path, case):
     def flagged(second_picture):
         whole = zipped({"a.jpg": CUP_JPEG, "b.jpg": second_picture}, zipfile.ZIP_STORED)
@@ -145,6 +144,7 @@ def test_a_split_archive_is_read_again_when_another_volume_comes_or_changes(tmp_
     assert last_counts(case) == {"unchanged": 2}
 
 
+@pytest.mark.slow
 def test_identical_files_are_judged_once_and_listed_everywhere(tmp_path, case):
     (disk := tmp_path / "disk").mkdir()
     (disk / "0.mp4").write_bytes(TOUR)

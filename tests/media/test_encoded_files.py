@@ -214,3 +214,21 @@ def test_a_picture_in_a_photos_xmp_is_found(scan, segment_bytes):
     assert (found.status, found.flagged) == ("ok", True)
     repeated = scan(with_xmp(COFFEE, COFFEE, segment_bytes))
     assert (repeated.flagged, repeated.members) == (False, None)
+
+
+@pytest.mark.parametrize(
+    "as_url",
+    [
+        lambda data: f"data:,{quote(data)}",
+        lambda data: "data:image/png," + "".join(f"%{byte:02x}" for byte in data),
+        lambda data: url(data).replace("base64,i", "base64,i "),
+    ],
+    ids=["percent", "all escaped", "a space"],
+)
+def test_other_data_urls_that_browsers_load_are_read(scan, as_url):
+    def page(pixels):
+        return f'<html><p>{WALK}</p><img src="{as_url(saved(pixels, "PNG"))}"></html>'.encode()
+
+    assert [(it.status, it.flagged) for it in scan(page(FACE)).files] == [("ok", True)]
+    assert scan(page(CUP)).flagged is False
+    assert files_in(page(CUP)) == [saved(CUP, "PNG")]

@@ -9,7 +9,7 @@ import zlib
 import pytest
 from container_support import CUP_JPEG, FACE_JPEG, PROSE, TOUR, pdf
 from PIL import Image
-from support import FACES
+from support import FACES, results_by_path, run
 
 import figleaf
 from figleaf.passwords import read_passwords
@@ -152,3 +152,24 @@ def test_no_damage_outside_a_picture_makes_it_clean(scan, seed):
         at = chance.choice([*range(8, start - 8), *range(start + len(FACE_JPEG), len(data))])
         data[at : at + 8] = chance.randbytes(8)
     assert scan(bytes(data)).flagged
+
+
+@pytest.mark.slow
+def test_a_case_keeps_to_its_passwords_and_their_lines(tmp_path):
+    def lines(*options):
+        done = run("scan", path, "--json", "--policy", FACES, "--case", case, *options)
+        assert "unsafe" not in done.stderr
+        return [it["password_line"] for it in results_by_path(done.stdout).values() if it["width"]]
+
+    document = updated(pdf((PROSE, [])), {50: picture(PORTRAIT.resize((160, 160)))})
+    (path := tmp_path / "a.pdf").write_bytes(encrypted(document, "sesame"))
+    case, known = tmp_path / "case.db", tmp_path / "known.txt"
+    known.write_text("sesame\n")
+    assert lines() == []
+    assert lines("--passwords", known) == [1]
+    known.write_text("barley\nsesame\n")
+    assert lines() == [2]
+    assert lines("--effort", "quick") == [2]
+    assert run("export", case, "--format", "csv", "--out", known, "--overwrite").returncode == 2
+    known.unlink()
+    assert "pass --passwords" in run("scan", path, "--case", case).stderr

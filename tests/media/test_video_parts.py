@@ -324,7 +324,7 @@ def test_sound_with_covers_is_flagged_but_never_clean(quick, form, codec):
     result = quick(sound(form, codec, covers=[CUP_JPEG, FACE_JPEG]))
     assert listed(result) == [("cover-1.jpg", "image", False), ("cover-2.jpg", "image", True)]
     result = quick(sound(form, codec, covers=[CUP_JPEG]))
-    assert (result.flagged, result.reason) == (None, "sound only")
+    assert (result.flagged, result.reason) == (None, "apart from the files in it, sound only")
 
 
 def test_the_encoded_cover_of_an_ogg_file():

@@ -31,8 +31,8 @@ def required_by(extra):
 
 EXTRAS = {extra: list(required_by(extra)) for extra in PROJECT["optional-dependencies"]}
 TRAINING_ONLY = ("joblib", "scipy", "sklearn", "torch")
-# The detector's file, uvicorn's event loop and PyTorch's exporter.
-NEEDED_WITHOUT_IMPORT = {"nudenet", "uvloop", "onnxscript"}
+# One that is imported by name, the detector's file, uvicorn's event loop and PyTorch's exporter.
+NEEDED_WITHOUT_IMPORT = {"libarchive-c", "nudenet", "uvloop", "onnxscript"}
 
 
 def names(requirements):

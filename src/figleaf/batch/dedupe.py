@@ -11,10 +11,14 @@ from figleaf.scanning.walk import Entry
 
 class Deduplicator:
     def __init__(
-        self, listings: Sequence[Callable[[Digests], Listing]], has_passwords: bool
+        self,
+        listings: Sequence[Callable[[Digests], Listing]],
+        has_passwords: bool,
+        are_lines_stale: bool,
     ) -> None:
         self.case: CaseWriter | None = None
         self._listings, self._has_passwords = listings, has_passwords
+        self._are_lines_stale = are_lines_stale
         self._claims: dict[Hashable, set[bytes]] = {}
         self._claimed: set[bytes] = set()
 
@@ -62,6 +66,8 @@ class Deduplicator:
     def _holds(self, result: Result) -> bool:
         # The case knows nothing of which passwords were tried, not even a hash.
         if self._has_passwords and (result.file_type or "").startswith("encrypted"):
+            return False
+        if self._are_lines_stale and result.password_line:
             return False
         if not (result.md5 and result.sha1 and result.sha256):
             return True

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -71,9 +71,12 @@ class Triage:
             case = stack.enter_context(CaseWriter(self.case, settings)) if self.case else None
             runs = case.runs() if case else []
             withdrawn = self._withdrawn(runs)
+            if case is not None and self.options.passwords is None:
+                self.options = replace(self.options, passwords=_earlier_passwords(case, runs))
             deduplicator = Deduplicator(
                 [each.listing for each in self._load_hash_sets(runs, withdrawn)],
                 has_passwords=bool(read_passwords(self.options.passwords)),
+                are_lines_stale=_have_passwords_changed(self.options.passwords, runs),
             )
             pool = stack.enter_context(closing(self._pool()))
             scheduler, entries = Scheduler(pool, deduplicator, self.stall_seconds), self.entries()
@@ -173,6 +176,7 @@ class Triage:
             "withdrawn_alerts": withdrawn,
             "policy_file": os.fspath(policy) if isinstance(policy, str | os.PathLike) else None,
             "password_file": self.options.passwords and os.fspath(self.options.passwords),
+            "password_file_modified": _modified(self.options.passwords),
             "libraries": versions,
             "system": f"{platform.system()} {platform.machine()}",
             "cluster": self.ray,
@@ -189,3 +193,23 @@ def _has_new_alert_sets(details: dict[str, Any], runs: list[dict[str, Any]]) -> 
     )
     is_done = runs[-1]["outcome"] == "finished" and not details["withdrawn_alerts"]
     return bool(now - before if is_done else now)
+
+
+def _earlier_passwords(case: CaseWriter, runs: list[dict[str, Any]]) -> Path | None:
+    """The file that the case was last scanned with. Without it, a scan would lose findings."""
+    named = (Path(it["folder"], it["password_file"]) for it in runs[::-1] if it["password_file"])
+    if (path := next(named, None)) is None or path.is_file():
+        return path
+    if case.has_used_passwords():
+        raise SetupError(f"the case was scanned with {path}, which is gone: pass --passwords")
+    return None
+
+
+def _modified(passwords: PathName | None) -> int | None:
+    """Not a hash, from which a password could be worked out."""
+    return Path(passwords).stat().st_mtime_ns if passwords else None
+
+
+def _have_passwords_changed(passwords: PathName | None, runs: list[dict[str, Any]]) -> bool:
+    finished = [it for it in runs if it["outcome"] == "finished"] or runs[:1]
+    return bool(finished) and finished[-1].get("password_file_modified") != _modified(passwords)

@@ -21,6 +21,7 @@ def role_in_case(database: sqlite3.Connection, case: str, path: str) -> str | No
     for run in Rows(database).runs():
         named = [(each["path"], "a hash set") for each in run["hash_sets"]]
         named += [(run["policy_file"], "a policy")] if run["policy_file"] else []
+        named += [(run["password_file"], "a file of passwords")] if run["password_file"] else []
         named += [(folder, "part of a model") for folder in run.get("model_folders", ())]
         for name, role in named:
             if _is_or_holds(Path(run["folder"], name), real):

@@ -78,6 +78,10 @@ class CaseWriter:
             self._database.execute("SELECT 1 FROM shared WHERE json = ?", [text]).fetchone()
         )
 
+    def has_used_passwords(self) -> bool:
+        query = "SELECT 1 FROM files WHERE json_extract(result, '$.password_line') AND retired = 0"
+        return bool(self._database.execute(query).fetchone())
+
     def begin(
         self, locations: Iterable[str], details: dict[str, Any], counts: Counter[str]
     ) -> dict[str, str]:

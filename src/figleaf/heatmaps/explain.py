@@ -65,6 +65,9 @@ def explain(
     with closing(open_item()) as item:
         try:
             file, suffix = item.opened(), item.suffix
+            if (container := item.find_container(())) and not container.has_own_content:
+                inside = named_members(file, item.member.name) or "none"
+                raise NotMedia(f"it is a container: name a file in it after !/ ({inside})")
             contents = item.contents()
             if contents.is_text:
                 raise NotMedia("it is text: a scan's passages name the words that weighed most")

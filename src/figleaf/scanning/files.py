@@ -156,7 +156,10 @@ class FileScan:
         """`own` is the verdict on what it holds besides its members."""
         container = cast(Container, item.container)
         holder, rollup, count = container.holder, Rollup(own), 0
-        item.budget = item.budget or ExpansionBudget(holder.size, self._hooks.progress)
+        least = float(own is not None and own.score is not None)  # progress never goes back
+        item.budget = item.budget or ExpansionBudget(
+            holder.size, lambda share: self._hooks.progress(max(least, share))
+        )
         members = self._members(container, item.budget, item.depth)
         unpacking = Unpacking(item, members, self._hooks)
         while group := unpacking.next_group():

@@ -92,7 +92,7 @@ def missing(names: Sequence[str]) -> Unreadable:
     listed = ", ".join(names[:_MOST_NAMED])
     listed += f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
     fault = f"the volumes {listed} are" if len(names) > 1 else f"the volume {listed} is"
-    return Unreadable(f"a split archive, of which {fault} missing", "other")
+    return Unreadable(f"a split archive, of which {fault} missing from its folder on disk", "other")
 
 
 def set_members(

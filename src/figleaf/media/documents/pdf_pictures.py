@@ -1,7 +1,6 @@
 """The pictures on a PDF's page: as they are stored, and as the page shows them."""
 
 import hashlib
-from contextlib import closing
 from io import BytesIO
 
 import numpy as np
@@ -91,7 +90,6 @@ def _is_cmyk(picture: pdfium.PdfImage) -> bool:
 
 def as_file(bitmap: pdfium.PdfBitmap) -> BytesIO:
     file = BytesIO()
-    with closing(bitmap):
-        picture = bitmap.to_pil()
-        (picture if picture.mode in ("L", "RGB") else picture.convert("RGB")).save(file, "BMP")
+    picture = bitmap.to_pil()
+    (picture if picture.mode in ("L", "RGB") else picture.convert("RGB")).save(file, "BMP")
     return file

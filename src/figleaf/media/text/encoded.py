@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from io import BytesIO
 from typing import IO, NamedTuple
+from urllib.parse import unquote_to_bytes
 
 import numpy as np
 
@@ -125,6 +126,9 @@ _HEX = Encoding(
     1,
     lambda characters: binascii.a2b_hex(characters[: len(characters) & ~1]),
 )
+_PERCENT = Encoding("percent", b"", 1, 1, bytes)
+_PERCENT_START = re.compile(rb"data:[\w/.+;=-]{0,100},|(?P<file>%FF%D8%FF|%89(?:PNG|%50))", re.I)
+_END_OF_URL = re.compile(rb"[\s\"<>]")
 _IS_HEX = bytes(byte in _HEX_DIGITS for byte in range(256))
 _IS_NOT_SPACE = bytes(byte > ord(" ") for byte in range(256))
 _NOT_ALPHANUMERIC = bytes(byte for byte in range(256) if not bytes([byte]).isalnum())
@@ -168,10 +172,12 @@ def runs_in(
 ) -> Iterator[Run]:
     """Those that hold a file, a font or a key. Each can be decoded until the next is asked for."""
     searches = _Search(_BASE64, start), _Search(_HEX, start)
+    percent = _PercentSearch()
     try:
         for window, offset, own in _windows(blocks, start):
-            if not (any(it.run for it in searches) or is_dense(window)):
+            if not (any(it.run for it in (*searches, percent)) or is_dense(window)):
                 continue
+            yield from percent.read(window, offset, own)
             text, places = unescaped(window)
             places += offset
             has_hex = b"\1" * (SHORTEST_RUN // 2) in text.translate(_IS_HEX, _NOT_ALPHANUMERIC)
@@ -179,10 +185,10 @@ def runs_in(
                 yield from search.read(text, places, own)
         for search in searches:
             yield from search.finish()
+        yield from percent.finish()
     finally:
-        for search in searches:
-            if search.run:
-                search.run.characters.close()
+        for run in filter(None, (percent.run, *(it.run for it in searches))):
+            run.characters.close()
 
 
 def _windows(blocks: Iterable[bytes], offset: int) -> Iterator[tuple[bytes, int, range]]:
@@ -325,6 +331,43 @@ class _Search:
             if not run.parts and run.suffix not in _HARMLESS:
                 _look_inside(run)
             if run.parts or run.suffix in _HARMLESS:
+                yield run
+
+
+class _PercentSearch:
+    """For a data URL without base64. Its run holds the decoded bytes."""
+
+    def __init__(self) -> None:
+        self.run: Run | None = None
+
+    def read(self, window: bytes, offset: int, own: range) -> Iterator[Run]:
+        position, stop = (self.run.end if self.run else own.start) - offset, own.stop - offset
+        while position < stop:
+            if self.run is None:
+                found = _PERCENT_START.search(window, position)
+                if found is None or found.start() >= stop:
+                    return
+                position = found.start("file") if found["file"] else found.end()
+                suffix = _suffix_of(unquote_to_bytes(window[position : position + 512]))
+                if suffix is None or b"%00" not in window[position : position + _CONTEXT_BYTES]:
+                    position = found.end()
+                    continue
+                self.run = Run(_PERCENT, offset + position, offset + found.start(), suffix=suffix)
+                self.run.parts = {} if suffix in _HARMLESS else {0: 0}
+            ending = _END_OF_URL.search(window, position)
+            end = ending.start() if ending else len(window)
+            if not ending and (cut := window.rfind(b"%", max(position, end - 2))) >= 0:
+                end = cut
+            self.run.add(unquote_to_bytes(window[position:end]))
+            self.run.end, position = offset + end, end
+            if not ending:
+                return
+            yield from self.finish()
+
+    def finish(self) -> Iterator[Run]:
+        run, self.run = self.run, None
+        if run is not None:
+            with closing(run.characters):
                 yield run
 
 

@@ -29,6 +29,7 @@ _ESCAPE = re.compile(
     rb"|\"%b|'%b|`%b".replace(b"%b", _JOIN)
 )
 _BYTE_ARRAY = re.compile(rb"0x[0-9a-fA-F]{2}(?:,\s{0,80}+0x[0-9a-fA-F]{2}){7,}+")
+_OPENING = re.compile(rb"base64,(?:\s{0,80}+[\w+/]){32}")  # in which browsers pass over spaces
 _COMMENT_MARK = re.compile(rb"//(?<=[\n\t ]//)/? ")  # its characters are those of base64
 _SEPARATORS = bytes.maketrans(b", \t\r\n\f\v", 7 * _GONE)
 
@@ -112,5 +113,6 @@ _ONCE: tuple[tuple[re.Pattern[bytes], _Undo], ...] = (
     (UUENCODED_LINES, _as_base64),
     (_SOFT_BREAK, _without_soft_break),
     (_BYTE_ARRAY, lambda it: it[0].replace(b"0x", 2 * _GONE).translate(_SEPARATORS)),
+    (_OPENING, lambda it: b"base64," + it[0][7:].translate(_SEPARATORS)),
     (_COMMENT_MARK, lambda it: b" " * len(it[0])),
 )

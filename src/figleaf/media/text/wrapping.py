@@ -26,6 +26,7 @@ _WEIGHT = bytes(
     for it in map(chr, range(256))
 )  # as signed bytes
 _IS_PRINTABLE = bytes(chr(byte) in string.printable for byte in range(256))
+PERCENT_ENCODED = re.compile(rb"%00[^\s\"<>]{80}")  # no text has a zero byte, and all media do
 _PLAIN_HEADER = re.compile(rb"AAAAAAAA|0000002800")  # a bitmap may begin with one colour
 
 
@@ -44,6 +45,8 @@ _IN_BINARY = _Density(characters=512, least_weight=250, least_changes=200)
 
 def is_dense_text(data: bytes) -> bool:
     """Whether it has a stretch that is worth decoding."""
+    if b"%" in data and PERCENT_ENCODED.search(data):
+        return True
     sample = data[::_TEXT_STRIDE].translate(_IS_PRINTABLE, b"\0")
     return b"\1" * (_IN_TEXT.characters // _TEXT_STRIDE) in sample and _is_dense(data, _IN_TEXT)
 
