@@ -18,7 +18,7 @@ def named_members(file: BinaryIO, name: str) -> str | None:
     names: list[str] = []
     try:
         for member in _members(file, name):
-            if _is_font(member):
+            if is_font_member(member):
                 continue
             if len(names) == _MOST_NAMES:
                 return f"{', '.join(names)} and more"
@@ -51,7 +51,7 @@ def _members(file: BinaryIO, name: str) -> Iterator[Member]:
                     member.content.close()
 
 
-def _is_font(member: Member) -> bool:
+def is_font_member(member: Member) -> bool:
     if isinstance(file := member.content, Exception):
         return False
     file.seek(0)

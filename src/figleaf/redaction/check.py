@@ -30,6 +30,8 @@ def write_checked(
     for attempt in range(_ATTEMPTS):
         written = write()
         if not (leaks := _check(draft, written, plan, pipeline, on_step("Checking"))):
+            if held := pipeline.first_member_of(draft):
+                raise Mismatch(f"it still holds {held}")
             return written
         for time in leaks:
             plan.hide_whole(time)

@@ -4,7 +4,10 @@ from bisect import bisect_right
 from collections.abc import Iterable
 
 from figleaf.media.contents import TextTrack
+from figleaf.media.embedded import holds_files
 from figleaf.scanning.text.findings import TextFindings
+
+_LEAST_CUE_WITH_FILE = 256  # bytes
 
 
 class CueFilter:
@@ -33,7 +36,12 @@ class CueFilter:
         # A near miss is a cue that would be flagged in a shorter film.
         hits = [] if keeps_flagged else [*found.passages, *found.near_misses]
         flagged = packets_at(it.start for it in hits)
-        unjudged = packets_at(found.unjudged if found.gap else ()) - flagged
+        with_files = {
+            place
+            for place, (_, packet) in enumerate(text_track.packets)
+            if len(packet) >= _LEAST_CUE_WITH_FILE and holds_files(packet)
+        }
+        unjudged = (packets_at(found.unjudged if found.gap else ()) | with_files) - flagged
         self.flagged += len(flagged)
         # In a foreign track, short lines pass for English.
         if (found.gap and found.gap.share > 0.5) or ((flagged or unjudged) and not offsets):

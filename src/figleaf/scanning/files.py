@@ -5,12 +5,14 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
+from itertools import filterfalse
 from typing import cast
 
 from figleaf.media.containers.holder import Holder
 from figleaf.media.containers.members import ExpansionBudget, Members, Role
 from figleaf.media.containers.registry import Container, container_in
 from figleaf.media.contents import Contents, Progress
+from figleaf.media.embedded import is_font_member
 from figleaf.media.errors import NotMedia, Unreadable, describe
 from figleaf.media.image.repeats import Likeness, likeness
 from figleaf.media.reader import file_type_of, significant_suffix
@@ -52,6 +54,19 @@ class FileScan:
         for origin, item in enumerate(items):
             item.origin = origin
         return self._scan_group(items, Rollup())
+
+    def first_member_of(self, item: Item) -> str | None:
+        """Its name, or why there may be one. Plain fonts do not count. Closes the item."""
+        with closing(item):
+            if (container := item.find_container(self._passwords)) is None:
+                return None
+            item.budget = ExpansionBudget(container.holder.size, self._hooks.progress)
+            members = filterfalse(is_font_member, self._members(container, item.budget, 0))
+            unpacking = Unpacking(item, members, self._hooks)
+            while group := unpacking.next_group():
+                for finding in self._scan_group(group, Rollup()):
+                    return (finding.result.path or "").removeprefix(f"{item.path}!/")
+            return unpacking.gap and f"data that cannot be read ({unpacking.gap[1]})"
 
     def _scan_group(self, items: list[Item], rollup: Rollup) -> Iterator[Finding]:
         try:

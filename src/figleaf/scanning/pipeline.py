@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from io import BytesIO
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -170,6 +171,13 @@ class Pipeline:
         return FileScan(
             self.judge_contents, self.provenance, depth, self._passwords, hooks, threads
         ).scan(items)
+
+    def first_member_of(self, path: Path) -> str | None:
+        """Of those that a scan would list. The file's own pictures are not judged."""
+        scan = FileScan(
+            self.judge_contents, self.provenance, MOST_DEPTH, (), ScanHooks(), self.threads
+        )
+        return scan.first_member_of(Item.at(path.name, os.fspath(path)))
 
     def judge_contents(
         self, opening: Callable[[], Contents], progress: Progress, threads: int

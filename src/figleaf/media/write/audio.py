@@ -8,6 +8,7 @@ from av.audio.stream import AudioStream
 from av.container import OutputContainer
 
 from figleaf.media.write.edits import Cuts, Unwritable
+from figleaf.media.write.track_headers import add_copy_of
 from figleaf.media.write.verify import AudioLog, decoded
 
 _LONGEST_LEAD_IN = 0.2  # sound before time zero, which primes its decoder and is never heard
@@ -40,7 +41,7 @@ class AudioWriter:
         """Without a `codec`, packets are copied."""
         self._out, self._source, self._codec, self._cuts = out, source, codec, cuts
         if codec is None:
-            self.stream = out.add_stream_from_template(source)
+            self.stream = cast(AudioStream, add_copy_of(source, out))
         else:
             self.stream = cast(AudioStream, out.add_stream(codec, source.rate))
             self.stream.layout, name = source.layout, _sample_format(source)

@@ -11,7 +11,6 @@ from PIL import Image, ImageOps
 from figleaf.fileio import suffix_of
 from figleaf.media.blur import obscure
 from figleaf.media.contents import Contents, ReadErrors
-from figleaf.media.embedded import holds_files
 from figleaf.media.errors import describe
 from figleaf.media.hdr import HDR_TRANSFERS
 from figleaf.media.image.animation import Animation
@@ -20,6 +19,7 @@ from figleaf.media.image.reader import identify, load_leniently
 from figleaf.media.limits import MAX_ANIMATION_PIXELS_HELD
 from figleaf.media.picture import Area, Picture
 from figleaf.media.sampling import SLACK
+from figleaf.media.write.colour_profile import with_plain_profile
 from figleaf.media.write.edits import Cuts, Edits, Unwritable
 from figleaf.media.write.verify import FrameLog
 
@@ -99,8 +99,7 @@ def _in_full(file: BinaryIO, page: int, judged: Picture, form: str) -> Image.Ima
         unseen = FAINT_ALPHA if hides_colours(upright) else 1
         pixels[pixels[..., 3] < unseen] = 0  # what cannot be seen was not judged
         plain = Image.fromarray(pixels)
-    plain.info = {"icc_profile": None if profile and holds_files(profile) else profile}
-    return plain
+    return with_plain_profile(plain, profile)
 
 
 def _obscured(image: Image.Image, areas: list[Area]) -> Image.Image:

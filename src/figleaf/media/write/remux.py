@@ -8,8 +8,9 @@ import av
 from av.container import InputContainer, OutputContainer
 from av.stream import Stream
 
-from figleaf.media.embedded import is_plain_font
+from figleaf.media.embedded import holds_files, is_plain_font
 from figleaf.media.write.edits import Cuts
+from figleaf.media.write.track_headers import add_copy_of
 from figleaf.media.write.verify import SubtitleLog
 
 _PICTURE_TAG = re.compile(r"picture|cover|thumb|artwork|xmp", re.IGNORECASE)
@@ -22,8 +23,12 @@ def safe_tags(tags: dict[str, str]) -> dict[str, str]:
     return {
         key: text
         for key, text in tags.items()
-        if not (_PICTURE_TAG.search(key) or _STALE_TAG.match(key) or _ENCODED_DATA.search(text))
+        if not (_PICTURE_TAG.search(key) or _STALE_TAG.match(key) or _is_data(f"{key}: {text}"))
     }
+
+
+def _is_data(text: str) -> bool:
+    return bool(_ENCODED_DATA.search(text)) or holds_files(text.encode(errors="replace"))
 
 
 def describe_as(copy: Stream, original: Stream) -> None:
@@ -58,7 +63,7 @@ class SubtitleWriter:
         self, out: OutputContainer, source: Stream, keeps: Callable[[bytes], bool], cuts: Cuts
     ) -> None:
         self._out, self._keeps, self._cuts = out, keeps, cuts
-        self.stream = out.add_stream_from_template(source)
+        self.stream = add_copy_of(source, out)
         self.log = SubtitleLog(source.codec_context.codec.canonical_name)
         self._latest = 0
 
