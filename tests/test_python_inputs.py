@@ -76,6 +76,34 @@ def test_what_was_drawn_on_an_image_is_judged_and_stays(scan, others):
     assert image.tobytes() == FACE.tobytes()
 
 
+def under_transparency(hidden):
+    return np.vstack([np.dstack([CUP, CUP[..., 0] | 255]), np.dstack([hidden, hidden[..., 0] & 0])])
+
+
+@pytest.mark.parametrize("format_", ["JPEG", "PNG", "WEBP", "TIFF", "GIF", "BMP"])
+def test_a_loaded_image_is_judged_with_its_file_until_it_is_changed(scan, tmp_path, format_):
+    (path := tmp_path / "a").write_bytes(data := saved(CUP, format=format_) + FACE_JPEG)
+    with Image.open(path) as image:
+        image.load()
+    assert scan(image) == (expected := scan(data)) and expected.flagged
+    image.putpixel((319, 191), 0 if image.getpixel((319, 191)) else 1)
+    assert not scan(image).flagged
+
+
+def test_a_file_that_was_replaced_is_not_taken_for_the_images(scan, tmp_path):
+    (path := tmp_path / "a.jpg").write_bytes(FACE_JPEG)
+    (image := Image.open(path)).load()
+    path.write_bytes(CUP_JPEG)
+    assert scan(image).flagged
+
+
+@pytest.mark.parametrize("hidden", [FACE, CUP])
+def test_colours_under_transparency_are_judged(scan, hidden):
+    image = Image.fromarray(pixels := under_transparency(hidden))
+    flags = [scan(it).flagged for it in (pixels, image, image.convert("LA"))]
+    assert flags == [hidden is FACE] * 3
+
+
 def test_an_image_in_a_format_that_only_pillow_reads_is_judged(scan):
     assert scan(Image.open(io.BytesIO(saved(FACE, format="PCX")))).flagged
 

@@ -12,13 +12,13 @@ from typing import IO, BinaryIO, NamedTuple
 
 import filetype
 import numpy as np
+from PIL import Image
 
 from figleaf.encoding import looks_like_text
 from figleaf.fileio import open_regular, suffix_of
-from figleaf.media.contents import Contents, Progress, ReadErrors
+from figleaf.media.contents import Contents, Progress
 from figleaf.media.errors import MediaKind, NotMedia, UnknownContainer, Unreadable
-from figleaf.media.image.decode import still_from_array
-from figleaf.media.image.pil_images import PillowImage
+from figleaf.media.image.pil_images import PillowImage, open_pixels
 from figleaf.media.image.raw import has_raw_signature
 from figleaf.media.image.reader import open_image
 from figleaf.media.limits import MAX_IMAGE_PIXELS, refuse_over
@@ -71,7 +71,7 @@ def open_array(array: Pixels) -> Contents:
             "image",
         )
     refuse_over(MAX_IMAGE_PIXELS, array.shape[0] * array.shape[1], "pixels", "image")
-    return Contents([], [(0, still_from_array(array))], ReadErrors())
+    return open_pixels(Image.fromarray(array), None, lambda _: None)
 
 
 @dataclass
