@@ -2,6 +2,7 @@
 
 import struct
 import zlib
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -58,7 +59,25 @@ def _png(read: Read, start: int, most: int) -> Layout | None:
     return _cut("png", position, payload, most)
 
 
-def _gif(read: Read, start: int, most: int) -> Layout | None:
+def png_chunks(read: Read, most: int) -> Iterator[tuple[bytes, int, int]]:
+    """The kind of each in a file, and the start and end of its data."""
+    position, kind = len(_PNG), b""
+    while kind != b"IEND" and len(head := read(position, 8)) == 8 and (kind := head[4:]).isalpha():
+        end = position + 8 + int.from_bytes(head[:4])
+        yield kind, position + 8, min(end, most)
+        position = end + 4
+
+
+def gif_extensions(read: Read, most: int) -> list[tuple[int, int]]:
+    """The start and end of each whole comment, text and application block in a file."""
+    found: list[tuple[int, int]] = []
+    _gif(read, 0, most, found.append)
+    return [it for it in found if it[1] < most]
+
+
+def _gif(
+    read: Read, start: int, most: int, note: Callable[[tuple[int, int]], None] = lambda _: None
+) -> Layout | None:
     if len(head := read(start, 13)) < 13 or head[4:6] not in (b"7a", b"9a"):
         return None
     position = start + 13 + _gif_palette_bytes(head[10])
@@ -74,6 +93,8 @@ def _gif(read: Read, start: int, most: int) -> Layout | None:
             following = _after_gif_blocks(read, position + 2)
             if payload and head[1] == 0xF9 and following == position + 8:
                 _add(payload, position, following)
+            elif head[1] != 0xF9:
+                note((position, following))
             position = following
         elif head[0] == ord(",") and len(head) == 10 and any(head[5:7]) and any(head[7:9]):
             data = position + 10 + _gif_palette_bytes(head[9])

@@ -10,7 +10,7 @@ from figleaf.media.archives.rar_blocks import RAR4, RAR5
 from figleaf.media.carving.search import carved_members, may_hold_more
 from figleaf.media.containers.holder import ContainerFormat, Holder
 from figleaf.media.containers.members import ExpansionBudget, Members, TooLarge
-from figleaf.media.image import parts
+from figleaf.media.image import metadata, parts, png_surplus
 from figleaf.media.image.tiff import MAGICS
 from figleaf.media.mail.headers import is_mail
 from figleaf.media.text.encoded_files import encoded_members, may_hold_encoded
@@ -37,6 +37,7 @@ _is_ole = _begins(rb"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1")
 _is_database_or_log = _begins(rb"SQLite format 3\0|\x37\x7f\x06[\x82\x83]")
 _is_rtf = _begins(rb"(?:\xef\xbb\xbf)?\s*\{\\rtf")
 _is_metafile = _begins(rb"\xd7\xcd\xc6\x9a|[\1\2]\0\t\0\0[\1\3]|\x01\0\0\0.{36} EMF")
+_is_png = _begins(rb"\x89PNG")
 _is_movie = _begins(rb".{4}(?:ftyp(?!hei|hev|mif|msf|avi[fs])|moov|mdat|wide|free|skip|pnot)")
 
 _ARCHIVES = (
@@ -85,7 +86,11 @@ PARTS = (
     ContainerFormat("heif", _begins(parts.HEIF_BRANDS), parts.heif_items),
     ContainerFormat("ico", _begins(rb"\0\0\x01\0"), parts.icon_sizes),
     ContainerFormat("jpg", parts.has_plain_thumbnail, parts.exif_thumbnail),
-    ContainerFormat("png", parts.has_exif_as_text, parts.png_thumbnail),
+    ContainerFormat("jpg", metadata.has_split_segments, metadata.jpeg_metadata),
+    ContainerFormat("png", _is_png, metadata.png_metadata),
+    ContainerFormat("png", _is_png, png_surplus.surplus),
+    ContainerFormat("gif", _begins(rb"GIF8[79]a"), metadata.gif_metadata),
+    ContainerFormat("jxl", _begins(rb"\0\0\0\x0cJXL "), metadata.jpeg_xl_metadata),
     ContainerFormat("psd", _begins(rb"8BPS\0"), parts.psd_layers),
     ContainerFormat("tif", lambda it: it.head.startswith(MAGICS), parts.tiff_subfiles),
     # It looks at what the others leave, so it comes last.

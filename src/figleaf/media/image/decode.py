@@ -5,8 +5,10 @@ Pillow fills a lost sector with grey or noise and says nothing.
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from io import BytesIO
+from typing import Any
 
 import cv2
 import numpy as np
@@ -37,6 +39,8 @@ _INSPECTED_SIDE = 1024
 FAINT_ALPHA = 64  # below a quarter, too little shows through for the detector
 _LEAST_CONTRAST, _LEAST_HIDDEN_PIXELS = 2, 100
 
+PNG_SLACK_BYTES = 64  # for the checksum, and the empty blocks with which some encoders end
+
 _FIRST_SIDE = 320  # most pictures are never looked at more closely
 _HARMLESS_PADDING = 128  # bytes that some cameras leave before the end marker
 _DAMAGE = re.compile(r"premature end of data|bad (Huffman|arithmetic) code|instead of RST")
@@ -45,7 +49,8 @@ _LEFT_OVER = re.compile(r"(\d+) extraneous bytes before marker 0xd[0-79]")
 
 class Still(Picture):
     is_whole_file = False
-    """Whether its file is known to have no other page, and nothing under its transparency."""
+    """Whether its file is known to have no other page, no unused pixel data, and nothing that
+    its transparency hides."""
 
     def __init__(
         self,
@@ -153,6 +158,33 @@ def hides_colours(image: Image.Image) -> bool:
     for other in others:
         has_detail &= is_faint[other] & (np.abs(grey[here] - grey[other]) >= _LEAST_CONTRAST)
     return bool(np.count_nonzero(has_detail) >= _LEAST_HIDDEN_PIXELS)
+
+
+@contextmanager
+def watching_for_surplus(image: Image.Image) -> Iterator[Callable[[], bool]]:
+    """Tells whether the decoder was done before it had asked for the last bytes of a PNG's pixel
+    data, so that an ordinary picture need not be inflated a second time."""
+    png: Any = image
+    if image.format != "PNG":
+        yield lambda: False
+        return
+    read, held, is_at_end = png.load_read, b"", False
+
+    def all_but_the_last(size: int) -> bytes:
+        nonlocal held, is_at_end
+        while not is_at_end and len(held) <= PNG_SLACK_BYTES:
+            held += (block := read(size))
+            is_at_end = not block
+        given, held = (
+            (held, b"") if is_at_end else (held[:-PNG_SLACK_BYTES], held[-PNG_SLACK_BYTES:])
+        )
+        return given
+
+    png.load_read = all_but_the_last
+    try:
+        yield lambda: not is_at_end
+    finally:
+        del png.load_read
 
 
 def decode_jpeg(

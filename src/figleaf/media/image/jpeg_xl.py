@@ -12,6 +12,7 @@ MAX_ANIMATION_BYTES = 1_000_000_000  # its frames are decoded all at once
 _MOST_FILE_BYTES = 1 << 30
 _CODESTREAM, _CONTAINER = b"\xff\n", b"\0\0\0\x0cJXL \r\n\x87\n"
 _MOST_BOXES = 4096
+_MOST_MARKERS = 16_384
 _HEADER_BYTES = 1 << 16
 _RATIOS = ((1, 1), (12, 10), (4, 3), (3, 2), (16, 9), (5, 4), (2, 1))
 _LINEAR = 8
@@ -128,6 +129,53 @@ def _transfer(bits: _Bits) -> int | None:
         for _ in range(count if bits.enum() == 2 else 0):
             bits.number(*coordinates)
     return None if bits.take() else bits.enum()
+
+
+def reconstruction_layout(box: bytes) -> tuple[int, list[int], int]:
+    """Of a `jbrd` box: where its Brotli stream starts, the sizes of the JPEG segments that it
+    begins with, and how many bytes follow them. Raises `EOFError`."""
+    bits = _Bits(box)
+    bits.take()
+    markers = [0xC0 + bits.take(6)]
+    while markers[-1] != 0xD9:
+        markers.append(0xC0 + bits.take(6))
+        if len(markers) > _MOST_MARKERS:
+            raise EOFError("its list of markers does not end")
+    applications = [
+        (bits.number(0, 1, (1, 2), (2, 4)), bits.take(16) + 1) for it in markers if it >> 4 == 0xE
+    ]
+    segments = [size for is_elsewhere, size in applications if not is_elsewhere]
+    segments += [bits.take(16) + 1 for _ in range(markers.count(0xFE))]
+    _skip_jpeg_tables(bits)
+    _skip_jpeg_scans(bits, markers.count(0xDA), has_restarts=0xDD in markers)
+    rest = sum(bits.take(16) for _ in range(markers.count(0xFF)))
+    rest += bits.number(0, (8, 1), (16, 257), (22, 65793))
+    padding = bits.take(24) if bits.take() else 0
+    return (bits.position + padding + 7) // 8, segments, rest
+
+
+def _skip_jpeg_tables(bits: _Bits) -> None:
+    bits.take(4 * bits.number(1, 2, 3, 4))  # quantization
+    components = (1, 3, 3, 0)[bits.take(2)]
+    if not components:
+        bits.take(8 * (components := bits.number(1, 2, 3, 4)))
+    bits.take(2 * components)
+    for _ in range(bits.number(4, (3, 2), (4, 10), (6, 26))):  # Huffman
+        bits.take(4)
+        for _ in range(sum(bits.number(0, 1, (3, 2), (8, 0)) for _ in range(17))):
+            bits.number((2, 0), (2, 4), (4, 8), (8, 1))
+
+
+def _skip_jpeg_scans(bits: _Bits, count: int, has_restarts: bool) -> None:
+    for _ in range(count):
+        bits.take(20 + 6 * bits.number(1, 2, 3, 4))
+        bits.number(0, 1, 2, (3, 3))
+    bits.take(16 * has_restarts)
+    for has_runs in (False, True) * count:  # blocks at which its encoder did something unusual
+        for _ in range(bits.number(0, (2, 1), (4, 4), (16, 20))):
+            if has_runs:
+                bits.number(1, (2, 2), (4, 5), (8, 20))
+            bits.number(0, (3, 1), (5, 9), (28, 41))
 
 
 def _codestream_start(data: bytes) -> bytes:

@@ -36,7 +36,6 @@ from figleaf.media.image.reader import ANIMATED, identify, load_leniently
 _FRAME_GAP_MS = 500
 _LEAST_MASK_SIDE = 32
 _JPEG_COMPRESSIONS, _JPEG_XL_COMPRESSION = (6, 7, 34892), 52546
-_THUMBNAIL_TAGS = (513, 514)
 _PLAIN_COMPRESSIONS = (1, 5, 8)
 _HEIF_RENDERINGS = ("thumbnail", "auxiliary", "poster")
 HEIF_BRANDS = rb"....ftyp(?:avi[fs]|hei[cmsx]|hev[cmsx]|mif[123]|msf1)"
@@ -58,10 +57,6 @@ def has_plain_thumbnail(it: Holder) -> bool:
     if not it.head.startswith(b"\xff\xd8") or (at := it.head.find(b"Exif\0\0", 0, 1024)) < 0:
         return False
     return _NO_COMPRESSION[it.head[at + 6 : at + 8] == b"MM"] in it.head
-
-
-def has_exif_as_text(it: Holder) -> bool:
-    return it.head.startswith(b"\x89PNG") and b"Raw profile type " in it.head
 
 
 def _made(name: str, role: Role, make: Callable[[], BinaryIO]) -> Member:
@@ -187,24 +182,6 @@ def exif_thumbnail(holder: Holder, budget: ExpansionBudget) -> Members:
     base = holder.head.index(b"Exif\0\0") + 6
     for it in list(islice(tiff.subfiles(partial(_read, holder), base), 2))[1:]:
         yield from _subfile(holder, budget, it, "thumbnail", Role.EMBEDDED, base)
-
-
-def png_thumbnail(holder: Holder, budget: ExpansionBudget) -> Members:
-    """From EXIF that is kept as compressed hexadecimal text, where no search would find it."""
-    texts: dict[Any, Any] = {}
-    with suppress(Exception):  # the file's own verdict tells of it
-        texts = getattr(identify(holder.shared.window(0, holder.size), ()), "info", {})
-    for key in ("Raw profile type exif", "Raw profile type APP1"):
-        try:  # after its name and its length
-            exif = bytes.fromhex(texts[key].split(maxsplit=2)[2]).removeprefix(b"Exif\0\0")
-        except (LookupError, ValueError):
-            continue
-        inner = Holder(BytesIO(exif), key)
-        for it in islice(tiff.subfiles(partial(_read, inner)), 1, 2):
-            start, size = map(it.directory.value, _THUMBNAIL_TAGS)
-            if thumbnail := exif[start : start + size]:
-                budget.spend(len(thumbnail))
-                yield Member("thumbnail.jpg", BytesIO(thumbnail), role=Role.EMBEDDED)
 
 
 def _subfile(

@@ -15,7 +15,13 @@ from figleaf.media.contents import Contents, Progress, ReadErrors
 from figleaf.media.errors import Unreadable, describe
 from figleaf.media.image.animation import Animation, refuse_animation
 from figleaf.media.image.cgbi import CgbiImage, is_cgbi
-from figleaf.media.image.decode import Still, decode_jpeg, hides_colours, orientation_of
+from figleaf.media.image.decode import (
+    Still,
+    decode_jpeg,
+    hides_colours,
+    orientation_of,
+    watching_for_surplus,
+)
 from figleaf.media.image.jpeg_xl import JpegXlImage, is_jpeg_xl
 from figleaf.media.image.psd import PsdImage, is_deep_or_large_psd
 from figleaf.media.image.raw import RawImage, open_raw
@@ -154,8 +160,9 @@ def _pages(
             total_pixels += pixels
             refuse_over(limits.MAX_IMAGE_PIXELS, pixels, "pixels", "image")
             refuse_over(limits.MAX_TOTAL_PIXELS, total_pixels, "pixels in all", "image")
-            still = _decode(image, file, errors)
-            still.is_whole_file = count == 1 and not hides_colours(image)
+            with watching_for_surplus(image) as has_surplus:
+                still = _decode(image, file, errors)
+            still.is_whole_file = count == 1 and not (has_surplus() or hides_colours(image))
         except Exception as error:
             errors.add(f"{which} cannot be read: {describe(error)}")
             if count is None or total_pixels > limits.MAX_TOTAL_PIXELS:
