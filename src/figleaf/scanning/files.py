@@ -1,20 +1,24 @@
 """Judges files in groups, and then the files inside them."""
 
 import hashlib
+import os
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 from itertools import filterfalse
-from typing import cast
+from typing import BinaryIO, cast
 
 from figleaf.media.containers.holder import Holder
-from figleaf.media.containers.members import ExpansionBudget, Members, Role
+from figleaf.media.containers.members import ExpansionBudget, Member, Members, Role
 from figleaf.media.containers.registry import Container, container_in
 from figleaf.media.contents import Contents, Progress
+from figleaf.media.declared_sizes import DeclaredSize, declared_sizes
 from figleaf.media.embedded import is_font_member
 from figleaf.media.errors import NotMedia, Unreadable, describe
 from figleaf.media.image.repeats import Likeness, likeness
+from figleaf.media.limits import MAX_FRAME_PIXELS
+from figleaf.media.picture import Picture
 from figleaf.media.reader import file_type_of, significant_suffix
 from figleaf.passwords import Password
 from figleaf.results import Provenance, Result
@@ -32,6 +36,7 @@ _SHARED_ROLES = (Role.FILE, Role.DOCUMENT_PART, Role.EMBEDDED)
 _COUNTED_UNLISTED = (Role.DOCUMENT_PART, Role.RENDERED_PAGE)
 _LAYERS = (Role.LAYER, Role.REPEAT)
 _LEVELS_OF_LAYERS = 2  # past the limit of depth, for a preview and its own thumbnail
+_LEAST_SIDE, _MOST_SPECK_BYTES = 16, 4096  # a smaller picture in fewer bytes shows nothing
 
 
 class FileScan:
@@ -175,7 +180,8 @@ class FileScan:
         item.budget = item.budget or ExpansionBudget(
             holder.size, lambda share: self._hooks.progress(max(least, share))
         )
-        members = self._members(container, item.budget, item.depth)
+        is_video = own is not None and own.kind == "video" and own.score is not None
+        members = self._members(container, item.budget, item.depth, is_video)
         unpacking = Unpacking(item, members, self._hooks)
         while group := unpacking.next_group():
             for finding in self._scan_members(group, rollup):
@@ -214,8 +220,10 @@ class FileScan:
             for item in taken:
                 item.close()
 
-    def _members(self, container: Container, budget: ExpansionBudget, depth: int) -> Members:
-        """Without the pictures that only repeat their holder's own."""
+    def _members(
+        self, container: Container, budget: ExpansionBudget, depth: int, is_video: bool = False
+    ) -> Members:
+        """Without the pictures that show nothing, or only repeat their holder's own."""
         levels_left, main = (self._most_depth or 0) - depth, container.holder.picture
         too_deep = (
             Unreadable(f"nested deeper than the limit of {self._most_depth} levels", "other")
@@ -225,14 +233,46 @@ class FileScan:
         if levels_left <= 0 and not container.has_own_content:
             raise too_deep
         for member in container.members(budget):
-            file = member.content
-            if main and member.role is Role.EMBEDDED and not isinstance(file, Exception):
-                if (alike := likeness(main, file)) is Likeness.SAME and not container_in(
-                    Holder(file, member.name)
-                ):
+            sizes, file = _pay_for_pictures(member, budget), member.content
+            if sizes and member.role is Role.EMBEDDED and not isinstance(file, Exception):
+                alike = Likeness.OTHER
+                if _is_speck(member, sizes):
+                    alike = Likeness.SAME
+                elif main and not _is_vast(sizes[0], main):
+                    alike = likeness(main, file)
+                if alike is Likeness.SAME and not container_in(Holder(file, member.name)):
                     file.close()
                     continue
-                member.role = Role.EMBEDDED if alike is Likeness.OTHER else Role.REPEAT
+                if alike is not Likeness.OTHER:
+                    member.role = Role.REPEAT
+                elif is_video and member.name.startswith("base64-"):  # so it is in the metadata
+                    member.role = Role.LAYER
             if levels_left + (_LEVELS_OF_LAYERS if member.role in _LAYERS else 0) <= 0:
                 raise too_deep
             yield member
+
+
+def _pay_for_pictures(member: Member, budget: ExpansionBudget) -> list[DeclaredSize]:
+    """Or refuses the member. It is done as members are read, so that threads play no part."""
+    if isinstance(file := member.content, Exception) or member.role is Role.RENDERED_PAGE:
+        return []
+    try:
+        budget.spend_decoding(sizes := declared_sizes(file, member.name))
+    except Unreadable as refusal:
+        file.close()
+        member.content = refusal
+    return sizes
+
+
+def _is_vast(size: DeclaredSize, main: Picture) -> bool:
+    """Then it is no preview, and a comparison would decode it twice."""
+    return size.width * size.height > max(main.width * main.height, MAX_FRAME_PIXELS)
+
+
+def _is_speck(member: Member, sizes: list[DeclaredSize]) -> bool:
+    """Such as a spacer or a tracking pixel."""
+    return (
+        not member.damage
+        and all(max(it.width, it.height) < _LEAST_SIDE for it in sizes)
+        and cast(BinaryIO, member.content).seek(0, os.SEEK_END) <= _MOST_SPECK_BYTES
+    )

@@ -43,7 +43,7 @@ from figleaf.scanning.rollup import Rollup
 from figleaf.scanning.text.findings import Fields, TextFindings
 from figleaf.scanning.text.scanner import TextScanner
 from figleaf.scanning.visual.ensemble import Ensemble
-from figleaf.scanning.visual.image import scan_stills
+from figleaf.scanning.visual.image import SmallStills
 from figleaf.scanning.walk import Entry, locate, walk
 from figleaf.version import __version__
 
@@ -168,9 +168,8 @@ class Pipeline:
         # A redaction or a measurement is of the file's own pictures alone.
         depth = self._depth if self._purpose is Purpose.SCAN else None
         threads = min(threads, self.threads)
-        return FileScan(
-            self.judge_contents, self.provenance, depth, self._passwords, hooks, threads
-        ).scan(items)
+        judge = partial(self.judge_contents, small=SmallStills(self.ensemble.frame_scorers))
+        return FileScan(judge, self.provenance, depth, self._passwords, hooks, threads).scan(items)
 
     def first_member_of(self, path: Path) -> str | None:
         """Of those that a scan would list. The file's own pictures are not judged."""
@@ -180,7 +179,11 @@ class Pipeline:
         return scan.first_member_of(Item.at(path.name, os.fspath(path)))
 
     def judge_contents(
-        self, opening: Callable[[], Contents], progress: Progress, threads: int
+        self,
+        opening: Callable[[], Contents],
+        progress: Progress,
+        threads: int,
+        small: SmallStills | None = None,
     ) -> Result:
         fields: Fields = {"kind": "other", "status": "error"}
         try:
@@ -190,7 +193,7 @@ class Pipeline:
                 fields = self._text_scanner.judge_text_file(contents)
             else:
                 fields["kind"] = "video" if contents.tracks else "image"
-                fields = self._judge_pictures(contents, progress, threads)
+                fields = self._judge_pictures(contents, progress, threads, small)
         except NotMedia as why:
             fields |= {"status": "skipped", "reason": str(why), "file_type": why.file_type}
         except Unreadable as why:
@@ -224,7 +227,9 @@ class Pipeline:
             for item, result in zip(items, results, strict=True)
         ]
 
-    def _judge_pictures(self, contents: Contents, progress: Progress, threads: int) -> Fields:
+    def _judge_pictures(
+        self, contents: Contents, progress: Progress, threads: int, small: SmallStills | None
+    ) -> Fields:
         ensemble = self.ensemble
         if not contents.tracks and not any(scorer.flags for scorer in ensemble.frame_scorers):
             raise NotMedia("a still image, which a model of movement cannot judge")
@@ -234,7 +239,7 @@ class Pipeline:
             (ensemble.score_track(track, self._sampling, threads, lambda: progress(1.0)), track)
             for track in contents.tracks
         ]
-        stills = scan_stills(contents.stills, ensemble.frame_scorers)
+        stills = (small or SmallStills(ensemble.frame_scorers)).scan(contents.stills)
         verdict = (
             partial(video_verdict, tracks, stills, contents.errors, self._policy, self._purpose)
             if tracks

@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -21,6 +21,9 @@ from figleaf.media.errors import NotMedia, Unreadable, describe
 IN_MEMORY_BYTES = 32 << 20
 _BLOCK_BYTES = 16 << 10  # small, since a decompressor drops the block in which it meets damage
 _BYTES_A_MEMBER = 4096  # so that a bomb of empty files is one too
+FREE_PIXELS, PIXELS_A_BYTE = 500_000_000, 500  # what the pictures in a file may decode to
+# A scanned page or a screenshot may take next to no bytes, so this much of each counts for less.
+_PAGE_PIXELS, _PAGE_DISCOUNT = 50_000_000, 16
 
 
 class Role(Enum):
@@ -79,6 +82,7 @@ class Usage(NamedTuple):
     spent: int
     most_required: int
     pixels: int
+    decoded: int
 
 
 class ExpansionBudget:
@@ -89,7 +93,8 @@ class ExpansionBudget:
         self._only = only
         self._size, self._progress = max(size, 1), progress
         self._limit = limits.FREE_EXPANSION_BYTES + limits.MAX_EXPANSION * size
-        self._bytes = self._most_required = self._pixels = 0
+        self._bytes = self._most_required = self._pixels = self._decoded = 0
+        self._has_refused_pictures = False
 
     def widen(self, size: int) -> None:
         """For the other volumes of a split archive."""
@@ -114,22 +119,43 @@ class ExpansionBudget:
         self._pixels += pixels
         limits.refuse_over(limits.MAX_TOTAL_PIXELS, self._pixels, "pixels in all", "image")
 
+    def spend_decoding(self, sizes: Iterable[tuple[int, int, int]]) -> None:
+        """For one member's widths, heights and frames. If it raises, smaller ones may still fit."""
+        cost = sum(_decoding_cost(width * height) * frames for width, height, frames in sizes)
+        if self._decoded + cost > self._most_decoded:
+            self._has_refused_pictures = True
+            limit = f"the limit of {self._most_decoded:,} pixels for a file of this size"
+            raise Unreadable(f"too large: with it, the pictures in the file pass {limit}", "image")
+        self._decoded += cost
+
+    @property
+    def _most_decoded(self) -> int:
+        return FREE_PIXELS + PIXELS_A_BYTE * self._size
+
     def usage(self) -> Usage | None:
         """None if a limit was reached."""
         is_within = self._most_required <= self._limit and self._pixels <= limits.MAX_TOTAL_PIXELS
-        return Usage(self._bytes, self._most_required, self._pixels) if is_within else None
+        if not is_within or self._has_refused_pictures:
+            return None
+        return Usage(self._bytes, self._most_required, self._pixels, self._decoded)
 
     def absorb(self, usage: Usage) -> bool:
         """Spends what another budget did, if the same work would have been allowed by this one."""
-        pixels = self._pixels + usage.pixels
+        pixels, decoded = self._pixels + usage.pixels, self._decoded + usage.decoded
         if self._bytes + usage.most_required > self._limit or pixels > limits.MAX_TOTAL_PIXELS:
             return False
-        self._pixels = pixels
+        if decoded > self._most_decoded:
+            return False
+        self._pixels, self._decoded = pixels, decoded
         self.spend(usage.spent)
         return True
 
     def report(self, _: float = 0.0) -> None:
         self._progress(min(1.0, self._bytes / self._size))
+
+
+def _decoding_cost(pixels: int) -> int:
+    return min(pixels, _PAGE_PIXELS) // _PAGE_DISCOUNT + max(0, pixels - _PAGE_PIXELS)
 
 
 class _Blocks:

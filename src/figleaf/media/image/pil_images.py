@@ -25,6 +25,7 @@ _BAND_ROWS = 256
 def file_behind(image: Image.Image) -> Iterator[BinaryIO | None]:
     """The file that it was opened from, if that can still be had."""
     with ExitStack() as stack:
+        file: BinaryIO | None
         found, name = None, getattr(image, "filename", "")
         with suppress(Exception):  # closed, gone, or no longer readable
             if (own := _open_file_of(image)) is not None:

@@ -1,11 +1,16 @@
 """Scores the still images of one file."""
 
-from collections.abc import Iterable
+import hashlib
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
+from itertools import chain, islice
 
+from figleaf.media.image.decode import Still
 from figleaf.media.picture import Picture
 from figleaf.results import FoundObject
 from figleaf.scanning.scorers.base import FrameScorer
+
+_SMALL_SIDE, _MOST_KNOWN = 320, 4096
 
 
 @dataclass
@@ -46,3 +51,35 @@ def _score(picture: Picture, page: int, scorer: FrameScorer) -> tuple[float, lis
         if is_confirmed:
             objects.append(scorer.report(it.label, it.score, it.box, page=page))
     return float(scorer.calibrated(score)), objects
+
+
+class SmallStills:
+    """Scores each small picture once, however many files of one scan show it."""
+
+    def __init__(self, frame_scorers: list[FrameScorer]) -> None:
+        self._frame_scorers = frame_scorers
+        self._known: dict[Hashable, StillFindings] = {}
+
+    def scan(self, stills: Iterable[tuple[int, Picture]]) -> StillFindings:
+        rest = iter(stills)
+        read = list(islice(rest, 1))
+        key = _key_of(*read[0]) if read else None
+        read += islice(rest, 1 if key else 0)
+        if not key or len(read) > 1:
+            # Each is let go once it is scored.
+            return scan_stills(
+                chain((read.pop(0) for _ in range(len(read))), rest), self._frame_scorers
+            )
+        if (found := self._known.get(key)) is None:
+            if len(self._known) >= _MOST_KNOWN:
+                self._known.clear()
+            found = self._known[key] = scan_stills(read, self._frame_scorers)
+        return found
+
+
+def _key_of(page: int, picture: Picture) -> Hashable:
+    """None unless it is small, and was decoded in full."""
+    size = picture.width, picture.height
+    if not isinstance(picture, Still) or max(size) > _SMALL_SIDE or picture.decoded.size != size:
+        return None
+    return page, size, picture.transfer, hashlib.sha256(picture.decoded.tobytes()).digest()
