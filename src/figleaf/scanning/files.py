@@ -240,7 +240,7 @@ class FileScan:
                     alike = Likeness.SAME
                 elif main and not _is_vast(sizes[0], main):
                     alike = likeness(main, file)
-                if alike is Likeness.SAME and not container_in(Holder(file, member.name)):
+                if alike is Likeness.SAME and not _holds_more(Holder(file, member.name), budget):
                     file.close()
                     continue
                 if alike is not Likeness.OTHER:
@@ -262,6 +262,17 @@ def _pay_for_pictures(member: Member, budget: ExpansionBudget) -> list[DeclaredS
         file.close()
         member.content = refusal
     return sizes
+
+
+def _holds_more(holder: Holder, budget: ExpansionBudget) -> bool:
+    try:
+        container = container_in(holder)
+        first = next(container.members(budget), None) if container else None
+    except Exception:  # opening it will say what is wrong
+        return True
+    if first and not isinstance(first.content, Exception):
+        first.content.close()
+    return first is not None
 
 
 def _is_vast(size: DeclaredSize, main: Picture) -> bool:
