@@ -1,12 +1,23 @@
 import base64
 import io
+import lzma
 import random
 import shutil
 import sqlite3
+import wave
+import zlib
 from contextlib import closing
 
 import pytest
-from container_support import CUP_JPEG, FACE_JPEG, PROSE, zipped
+from container_support import (
+    CUP_JPEG,
+    FACE_JPEG,
+    PROSE,
+    docx,
+    epub,
+    locked_pdf,
+    zipped,
+)
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
@@ -51,6 +62,9 @@ def members(data):
     container = container_in(Holder(io.BytesIO(data), ""))
     found = {}
     for it in container.members(ExpansionBudget(len(data), lambda _: None)):
+        if isinstance(it.content, Exception):
+            found[it.name] = None, str(it.content)
+            continue
         it.content.seek(0)
         found[it.name] = it.content.read(), it.damage
     return found
@@ -196,3 +210,110 @@ def test_mangled_pages_are_read_or_refused(changes):
         assert len(members(bytes(data))) < 50
     except Unreadable as why:
         assert str(why).startswith("damaged database")
+
+
+def sound():
+    with wave.open(buffer := io.BytesIO(), "wb") as file:
+        file.setparams((1, 2, 8000, 0, "NONE", ""))
+        file.writeframes(bytes(range(256)) * 8)
+    return buffer.getvalue()
+
+
+NOISE = random.Random(1).randbytes(30_000)
+FONT = b"wOF2\0\1\0\0" + NOISE[:2000]
+
+
+@pytest.mark.parametrize(
+    "part", [locked_pdf(), sound(), b"\4\x22\x4d\x18" + NOISE], ids=["encrypted", "sound", "lz4"]
+)
+def test_a_part_that_may_hide_media_keeps_its_holder_from_being_clean(scan, part):
+    for holder, name in (
+        (database(CHAT, rows((1, PROSE, part))), "chat/photo/row-1"),
+        (docx(PROSE, media={"customXml/item1.bin": part}), "customXml/item1.bin"),
+    ):
+        result = scan(holder)
+        assert result.flagged is None and flags(result)[name] is None
+
+
+def test_a_font_does_not(scan):
+    lock = '<encryption><CipherReference URI="a.otf"/></encryption>'
+    assert scan(epub(PROSE, {"a.otf": NOISE, "META-INF/encryption.xml": lock})).flagged is False
+    assert scan(database(CHAT, rows((1, PROSE, FONT)))).flagged is False
+
+
+@pytest.mark.parametrize(
+    "pack",
+    [
+        zlib.compress,
+        lambda it: zlib.compress(b"blob %d\0%b" % (len(it), it), 1),
+        lambda it: lzma.compress(it, lzma.FORMAT_ALONE, preset=0),
+    ],
+    ids=["zlib", "git", "lzma"],
+)
+def test_a_stream_without_a_signature_is_unpacked(scan, baking, pack):
+    assert scan(pack(FACE_JPEG)).flagged and scan(pack(CUP_JPEG)).flagged is False
+    assert scan(database(CHAT, rows((1, PROSE, pack(FACE_JPEG))))).flagged
+    assert baking.scan(database(CHAT, rows((1, None, pack(CAKE.encode()))))).flagged
+
+
+@pytest.mark.parametrize("start", ["x^", "HK", "hC", "XG", "8O", "(S"])
+def test_text_that_begins_as_zlib_does_is_text(scan, start):
+    assert scan(f"{start} {PROSE}".encode()).kind == "text"
+
+
+def test_blobs_of_no_known_type_are_counted_by_column(scan):
+    encoded = base64.b64encode(NOISE).decode()
+    blobs = NOISE[:2000], NOISE, encoded, b"\x0a\1" + PROSE.encode(), NOISE[:500]
+    result = scan(database(CHAT, rows(*((n, PROSE, it) for n, it in enumerate(blobs, 4)))))
+    [file] = (it for it in result.files if it.flagged is None)
+    assert result.flagged is None and file.path == "!/chat/photo/other-blobs"
+    assert all(it in file.reason for it in ("3 blobs of no", "1 blob with words", "from row 4"))
+
+
+def with_deleted(value, page=4096):
+    kept = (1, PROSE, CUP_JPEG), (2, PROSE, value), (3, PROSE, CUP_JPEG)
+    return database(
+        f"PRAGMA page_size = {page}", CHAT, rows(*kept), "DELETE FROM chat WHERE id = 2"
+    )
+
+
+@pytest.mark.parametrize("page", [1024, 4096])
+@pytest.mark.parametrize("padding", range(0, 4096, 900))
+def test_what_is_left_of_a_deleted_picture_is_judged(scan, page, padding):
+    assert scan(with_deleted(FACE_JPEG + bytes(padding), page)).flagged
+
+
+def test_a_deleted_picture_in_base64_is_judged(scan):
+    encoded = base64.b64encode(FACE_JPEG).decode()
+    assert scan(database(CHAT, rows((1, PROSE, encoded)), "DELETE FROM chat")).flagged
+
+
+@pytest.mark.parametrize("value", [NOISE, NOISE.hex()], ids=["binary", "hex"])
+def test_deleted_data_that_may_be_a_picture_is_reported(value):
+    assert "may be pictures" in members(with_deleted(value))["deleted/other-data"][1]
+
+
+def test_deleted_words_and_old_copies_are_not():
+    assert not any("deleted" in it for it in members(with_deleted(PROSE * 300)))
+    copies = rows((1, None, CUP_JPEG), (2, None, CUP_JPEG))
+    assert [*members(database(CHAT, copies, "DELETE FROM chat WHERE id = 1"))] == [
+        "chat/photo/row-2"
+    ]
+
+
+@pytest.mark.parametrize("ending", [[], ["COMMIT"]], ids=["hot", "kept"])
+def test_the_pages_of_a_rollback_journal_are_joined(scan, tmp_path, ending):
+    start = ("PRAGMA journal_mode = PERSIST", "PRAGMA secure_delete = ON", CHAT)
+    changes = (rows((1, "", FACE_JPEG)), "BEGIN", "DELETE FROM chat", *ending)
+    with closing(connected(tmp_path / "a", *start, *changes)):
+        journal = (tmp_path / "a-journal").read_bytes()
+    result = scan(journal)
+    assert "rollback journal" in result.reason
+    assert [(it.status, it.flagged) for it in result.files] == [("ok", True)]
+
+
+@pytest.mark.parametrize("signature", [b"\xff\xd8\xff\xe0", b"PK\3\4", b"BZh91AY&SY"])
+def test_a_database_full_of_false_signatures_is_refused(signature):
+    values = [(n, None, b"\1" + signature * 300) for n in range(60)]
+    with pytest.raises(Unreadable, match="too many false signatures"):
+        members(database(CHAT, rows(*values), "DELETE FROM chat"))

@@ -68,6 +68,10 @@ FORMS = {
     "bytea": lambda it: f"1\t\\\\x{it.hex()}",
     "array": lambda it: "{" + wrapped("".join(f"0x{byte:02x}, " for byte in it), 72, "\n ") + "}",
     "uuencode": uuencoded,
+    "buffer": lambda it: json.dumps({"type": "Buffer", "data": list(it)}, separators=",:"),
+    "indented numbers": lambda it: json.dumps(json.dumps(list(it), indent=4)),
+    "signed numbers": lambda it: str([(byte ^ 128) - 128 for byte in it]),
+    "typed array": lambda it: json.dumps(dict(enumerate(it))),
 }
 
 
@@ -91,6 +95,19 @@ def test_neither_the_wrapping_nor_the_place_matters(seed, width, gap, place):
     data = PORTRAIT[:20] + chooser.randbytes(chooser.randrange(1000, 4000))
     text = f'{(WALK * 1000)[:place]}<a b="{wrapped(b64(data), width, gap)}">{WALK * 50}'
     assert files_in(text.encode()) == [data]
+
+
+@settings(max_examples=15)
+@given(st.integers(0, BLOCK_BYTES + 100), st.sampled_from([None, 2]))
+def test_a_list_of_numbers_is_decoded_across_blocks(place, indent):
+    data = PORTRAIT[:20] + 12 * NOISE
+    lists = json.dumps([list(data), list(NOISE), list(data[:999])], indent=indent)
+    assert files_in(f"{(WALK * 1000)[:place]} {lists}".encode()) == [data, data[:999]]
+
+
+def test_a_picture_in_a_list_of_numbers_is_judged(scan):
+    for picture, is_flagged in ((PORTRAIT, True), (COFFEE, False)):
+        assert scan(json.dumps({"a": WALK, "b": list(picture)}).encode()).flagged is is_flagged
 
 
 @pytest.mark.parametrize("extra", [b"", b"\0", b"\0\0"])

@@ -13,6 +13,8 @@ from functools import partial
 from pathlib import PurePath
 from typing import Any, BinaryIO, Self
 
+import filetype
+
 from figleaf.fileio import is_link, open_regular, stamp_beside, status_of, suffix_of
 from figleaf.media.containers.holder import Holder
 from figleaf.media.containers.members import ExpansionBudget, MailHeaders, Member, Role
@@ -31,6 +33,7 @@ from figleaf.scanning.hooks import CHANGED, Digests, Listing
 
 NO_FACTS = dict.fromkeys(("size", "modified", "accessed", "changed", "md5", "sha1", "sha256"))
 _BLOCK_BYTES = 1 << 18
+_FONTS = ("eot", "fntdata", "odttf", "otf", "ttf", "woff", "woff2")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -257,11 +260,23 @@ class Item:
         if result.flagged or result.status == "error":
             return True
         if role is Role.BOILERPLATE:
-            return result.kind in ("image", "video")
+            return result.kind in ("image", "video") or self._may_hide_media(result)
         if role in (Role.LAYER, Role.RENDERED_PAGE):
             return result.flagged is not False
         is_without_words = result.kind == "text" and result.flagged is False and not result.score
         return not is_without_words and result.file_type != "empty"
+
+    def _may_hide_media(self, result: Result) -> bool:
+        """Whether it is encrypted, or of a known format that was not read."""
+        if result.flagged is not None:
+            return False
+        if self.container is not None and not self.container.has_own_content:
+            # A document's thumbnail is often a metafile, whose bitmaps have been judged.
+            return self.container.formats[0].file_type != "metafile"
+        if result.file_type == "encrypted":
+            return self.suffix not in _FONTS  # e-books obfuscate theirs
+        is_known = any(it.extension == result.file_type for it in filetype.types)
+        return (is_known and result.file_type not in _FONTS) or result.reason == "sound only"
 
     def _change(self) -> str | None:
         """The path, the hashes and the verdict must be of the same bytes."""

@@ -176,6 +176,10 @@ def xz() -> Decompressor:
     return lzma.LZMADecompressor(lzma.FORMAT_XZ, limits.MAX_WINDOW_BYTES)
 
 
+def lzma_alone() -> Decompressor:
+    return lzma.LZMADecompressor(lzma.FORMAT_ALONE, limits.MAX_WINDOW_BYTES)
+
+
 def zstd() -> Decompressor:
     if sys.version_info >= (3, 14):
         from compression import zstd

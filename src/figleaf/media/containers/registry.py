@@ -13,6 +13,7 @@ from figleaf.media.containers.members import ExpansionBudget, Members, TooLarge
 from figleaf.media.image import metadata, parts, png_surplus
 from figleaf.media.image.tiff import MAGICS
 from figleaf.media.mail.headers import is_mail
+from figleaf.media.sqlite.journal import is_journal
 from figleaf.media.text.encoded_files import encoded_members, may_hold_encoded
 from figleaf.media.video import attachments, cover_art, edit_lists, packet_ranges
 
@@ -71,6 +72,10 @@ FORMATS = (
     ContainerFormat("rtf", _is_rtf, _imported("documents.rtf:rtf_members")),
     ContainerFormat("metafile", _is_metafile, _imported("documents.metafile:metafile_members")),
     ContainerFormat("pdf", _is_pdf, _imported("documents.pdf:pdf_members")),
+    # These have little or no signature, so they come last.
+    ContainerFormat("zlib", compressed.ZLIB.matches, compressed.ZLIB.members),
+    ContainerFormat("lzma", compressed.LZMA.matches, compressed.LZMA.members),
+    ContainerFormat("sqlite journal", is_journal, _imported("sqlite.members:journal_members")),
 )
 
 # Of any other file, which is judged as a picture, video or text too. All that match are read.

@@ -7,21 +7,33 @@ repeats a live blob, or its beginning.
 import os
 import re
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from io import BytesIO
 from typing import BinaryIO, NamedTuple, cast
 
 from figleaf.encoding import ByteStream
 from figleaf.media.carving.inner import files_in
-from figleaf.media.containers.extents import Extents
-from figleaf.media.containers.members import ExpansionBudget, Members, Role, unpack
-from figleaf.media.containers.window import SharedFile
-from figleaf.media.sqlite.pages import PAGE_KINDS, Pages, value_bytes, varint
+from figleaf.media.containers.extents import Extent, Extents
+from figleaf.media.containers.members import (
+    IN_MEMORY_BYTES,
+    ExpansionBudget,
+    Member,
+    Members,
+    Role,
+    unpack,
+)
+from figleaf.media.containers.window import SharedFile, joined
+from figleaf.media.errors import NotMedia
+from figleaf.media.sqlite.pages import PAGE_KINDS, TABLE_LEAF, Pages, value_bytes, varint
+from figleaf.media.sqlite.repair import BASE64_START, rebuilt_start, repaired
+from figleaf.media.sqlite.search import Search, span_of
+from figleaf.media.sqlite.unjudged import Suspects
 
 _FREE_TRIES, _BYTES_A_TRY = 200, 1 << 15
 _START = re.compile(
     rb"\xff\xd8\xff[\xc0-\xfe]|\x89PNG|GIF8[79]a|RIFF|\0\0\0.ftyp|\x1a\x45\xdf\xa3|II\*\0|MM\0\*"
-    rb"|PK\x03\x04|%PDF-|\x1f\x8b\x08|BM....\0\0\0\0..\0\0[\x0c\x28\x6c\x7c]",
+    rb"|PK\x03\x04|%PDF-|\x1f\x8b\x08|BM....\0\0\0\0..\0\0[\x0c\x28\x6c\x7c]|" + BASE64_START,
     re.DOTALL,
 )
 _COMPRESSED = (b"\xff\xd8", b"\x89PNG")
@@ -30,8 +42,11 @@ _HEAD_BYTES = 1024  # a JPEG's tables take 600, so a shorter fragment shows noth
 _COMPARED_BYTES = 1 << 19
 _MOST_HEADER_DISTANCE, _MOST_HEADER_BYTES = 2048, 40
 _MOST_PREFIX_BYTES = 256
+_MOST_HEADS = 4  # that are tried on one chain of pages
+_LEAST_UNREAD_BYTES = 1000
+_REBUILT_HEADER_BYTES = 1 << 16
 _PADDING = 32  # so that no number runs past the end
-_RECOVERED = 2  # in `Pages.taken`
+_LIVE, _RECOVERED = 1, 2  # in `Pages.taken`
 _INCOMPLETE = "it was deleted, and part of it has been overwritten"
 
 
@@ -51,6 +66,10 @@ class _Find(NamedTuple):
     suffix: str
     key: int | None = None
     """Of its beginning and the size that it had."""
+    hole: range | None = None
+    """What has been overwritten. It is empty where bytes are missing instead."""
+    header: bytes = b""
+    """In place of one that is lost."""
 
 
 class Remnants:
@@ -60,6 +79,12 @@ class Remnants:
         self._known: set[int] = set()
         self._trunks: dict[int, list[int]] = {}
         self._fragments: list[_Find] = []
+        self.search = Search(pages.slots * pages.size, budget)
+        self._heads: dict[int, list[Extent]] = {}
+        """The beginnings of JPEGs whose cell has lost its end, by their number of further pages."""
+        self._orphans: list[Sequence[int]] = []
+        """The chains of pages to which no cell leads."""
+        self._judged: list[_Find] = []
         self._tries_left = _FREE_TRIES + pages.slots * pages.size // _BYTES_A_TRY
         """To find a signature's record in vain. After that, pages are only searched."""
 
@@ -80,7 +105,7 @@ class Remnants:
     def members(self) -> Members:
         pages = self._pages
         self._trunks = dict(pages.free_pages())
-        for slot, start, end in zip(*[iter(self._ranges)] * 3, strict=True):
+        for slot, start, end in self._unused():
             yield from self._in_page(slot, start, end)
         # Cells come first, since they take their overflow pages with them.
         for slot in range(pages.slots):
@@ -89,6 +114,83 @@ class Remnants:
         yield from self._in_chains()
         for each in self._fragments:  # last, since a whole copy may have been found
             yield from self._given(each, is_intact=False)
+        yield from self._rest()
+
+    def _rest(self) -> Members:
+        """What may be a picture, though it is no copy of a row or of a file that was given."""
+        pages, rest = self._pages, self._suspects().outside(self._judged_blocks())
+        for slots in self._orphans:
+            is_new = 2 * sum(rest[it] for it in slots) >= len(slots) * pages.usable
+            if is_new and (find := self._with_start(slots)):
+                yield from self._member(find, is_intact=False)
+                rest.subtract({it: rest[it] for it in slots})
+        if (size := rest.total()) >= _LEAST_UNREAD_BYTES:
+            slot = min(+rest)
+            log = " of its log" if 0 < pages.file_slots <= slot else ""
+            reason = (
+                f"about {size:,} bytes of deleted data may be pictures, and cannot be read; "
+                f"the first are near byte {pages.start_of(slot):,}{log}"
+            )
+            yield Member("deleted/other-data", NotMedia(reason))
+
+    def _with_start(self, slots: Sequence[int]) -> _Find | None:
+        """Overflow pages, after the cell that lacks as many, or else after a header for them."""
+        extents = list(self._extents(slots))
+        for head in self._heads.pop(len(slots), ())[:_MOST_HEADS]:
+            data = Extents([head, *extents])
+            find = _Find(data, 0, data.size, "jpg", hole=range(head.size, head.size))
+            found = next(files_in(_content(find), self._budget), None)
+            if found and 2 * span_of(found)[1] > data.size:
+                return find
+        data = Extents(extents)
+        header = rebuilt_start(data.read(min(data.size, IN_MEMORY_BYTES)) or b"")
+        return _Find(data, 0, data.size, "jpg", header=header) if header else None
+
+    def _extents(self, slots: Iterable[int]) -> Iterator[Extent]:
+        for slot in slots:
+            start = 4 + self._overwritten(slot)
+            yield self._pages.extent(slot, start, self._pages.usable - start)
+
+    def _unused(self) -> Iterator[tuple[int, int, int]]:
+        return zip(*[iter(self._ranges)] * 3, strict=True)
+
+    def _suspects(self) -> Suspects:
+        """From the gaps between rows, free pages, and pages that a log has replaced."""
+        pages, suspects = self._pages, Suspects()
+        for slot, start, end in self._unused():
+            suspects.note(slot, pages.read(slot)[start:end], is_one_value=False)
+        is_free = bytearray(b"\1") * pages.slots
+        for slot in pages.current_slots():
+            is_free[slot] = slot in self._trunks
+        for listed in self._trunks.values():
+            for free in filter(None, map(pages.slot_of, listed)):
+                is_free[free] = True
+        for slot in range(pages.slots):
+            if is_free[slot] and pages.taken[slot] != _LIVE:
+                self._budget.report()
+                page = pages.read(slot)[: pages.usable]
+                if page[:1] in (b"\0", bytes([TABLE_LEAF])):
+                    suspects.note(slot, page[4 + self._overwritten(slot) :], not page[0])
+        return suspects
+
+    def _overwritten(self, slot: int) -> int:
+        """How many bytes of an overflow page's data the list of free pages has taken."""
+        return 4 + 4 * len(self._trunks[slot]) if slot in self._trunks else 0
+
+    def _judged_blocks(self) -> Iterator[bytes]:
+        pages, unused = self._pages, sorted(self._unused(), reverse=True)
+        for slot in range(pages.slots):
+            if pages.taken[slot] == _LIVE:
+                self._budget.report()
+                page, position = pages.read(slot), 0
+                while unused and unused[-1][0] == slot:
+                    _, start, end = unused.pop()
+                    yield page[position:start]
+                    position = end
+                yield page[position:]
+        for find in self._judged:
+            file = _window(find.data, find.start, find.size)
+            yield from iter(partial(file.read, _COMPARED_BYTES), b"")
 
     def _holds_cells(self, slot: int) -> bool:
         return int.from_bytes(self._pages.read(slot, 1)) in (*PAGE_KINDS, ord("S"))
@@ -103,6 +205,7 @@ class Remnants:
             at = found.start()
             magic = page[at : at + _MAGIC_BYTES]
             if magic in page[at + 1 : at + _LEAST_FILE_BYTES]:  # another has overwritten it
+                self.search.note_false()
                 position = found.end()
                 recovered.append((at - start, position - start))
                 continue
@@ -122,15 +225,21 @@ class Remnants:
             else:
                 position = found.end()
                 self._tries_left -= 1
+                if records and magic.startswith(b"\xff\xd8"):
+                    self._note_head(self._pages.extent(slot, at, len(page) - at), records[0], at)
         data = Extents([self._pages.extent(slot, start, len(page) - start)])
         yield from self._searched(data, recovered)
+
+    def _note_head(self, extent: Extent, record: _Record, start: int) -> None:
+        local = self._pages.local_bytes(record.size, is_table=True)
+        count = -((local - record.size) // (self._pages.usable - 4))
+        if count and (size := min(extent.size, record.start + local - start)) > 0:
+            self._heads.setdefault(count, []).append(extent._replace(size=size))
 
     def _whole_file_at(self, data: bytes) -> int:
         """Its size, or 0."""
         first = next(files_in(BytesIO(data), self._budget), None)
-        if first is None or first.offset or first.damage:
-            return 0
-        return cast(BinaryIO, first.content).seek(0, os.SEEK_END)
+        return 0 if first is None or first.offset or first.damage else span_of(first)[1]
 
     def _overflowing(
         self, page: bytes, start: int, records: list[_Record]
@@ -151,8 +260,10 @@ class Remnants:
             return
         self._known.add(cell)
         extents, left = [pages.extent(slot, start, pointer - start)], size - (pointer - start)
-        is_intact = True
+        is_intact, hole = True, None
         for each in self._chain(pages.slot_of(number, as_of=slot), slot, _RECOVERED):
+            if each in self._trunks and not hole:
+                hole = range(size - left, size - left + self._overwritten(each))
             extents.append(pages.extent(each, 4, min(left, pages.usable - 4)))
             is_intact &= each not in self._trunks
             if (left := left - extents[-1].size) <= 0:
@@ -162,12 +273,13 @@ class Remnants:
         own = page[start : pointer if len(extents) > 1 else start + _MAGIC_BYTES]
         key = _beginning_keys(own, size)[-1]
         if is_intact or key not in self._known:
-            found = next(files_in(_window(blob, 0, blob.size), self._budget), None)
+            find = _Find(blob, 0, blob.size, "", None if is_intact else key, hole)
+            found = next(files_in(_content(find), self._budget), None)
             suffix = found.name if found and not found.offset else "bin"
             if is_intact:
-                yield from self._given(_Find(blob, 0, blob.size, suffix), is_intact=True)
+                yield from self._given(find._replace(suffix=suffix), is_intact=True)
             elif found:
-                self._fragments.append(_Find(blob, 0, blob.size, suffix, key))
+                self._fragments.append(find._replace(suffix=suffix))
 
     def _chain(self, slot: int | None, as_of: int, allowed: int = 0) -> Iterator[int]:
         """Freed pages keep their links, but for one that becomes a page of the free list."""
@@ -190,18 +302,28 @@ class Remnants:
                 after = pages.slot_of(int.from_bytes(pages.read(slot, 4)), slot)
                 if after is not None:
                     follows[after] = 1
+        # The first page to be freed becomes the list, in which the next is the first entry.
+        trunks = {pages.slot_of(it[0]): slot for slot, it in self._trunks.items() if it}
         for must_be_first in (True, False):
             for slot in range(pages.slots):
                 if not (pages.taken[slot] or slot in self._trunks or must_be_first & follows[slot]):
-                    chain = self._chain(slot, slot)
-                    data = Extents(pages.extent(it, 4, pages.usable - 4) for it in chain)
+                    chain = array("q", self._chain(slot, slot))
+                    if chain and slot in trunks and not pages.taken[trunks[slot]]:
+                        chain.insert(0, trunks[slot])
+                    data = Extents(self._extents(chain))
                     if data.size > pages.usable or any(data.readall()):
+                        self._orphans.append(chain)
                         yield from self._searched(data, [])
 
     def _searched(self, data: Extents, covered: list[tuple[int, int]]) -> Members:
-        for found in files_in(_window(data, 0, data.size), self._budget, covered):
-            size = cast(BinaryIO, found.content).seek(0, os.SEEK_END)
-            find = _Find(data, found.offset or 0, size, found.name)
+        for found in self.search.finds(_window(data, 0, data.size), covered):
+            if isinstance(found.content, Exception):  # `_rest` reports it
+                continue
+            start, end = span_of(found)
+            found.content.seek(0)
+            opening = found.content.read(_REBUILT_HEADER_BYTES if found.damage else 0)
+            header = opening.partition(_window(data, start, end - start).read(_LEAST_FILE_BYTES))[0]
+            find = _Find(data, start, end - start - len(header), found.name, header=header)
             if found.damage:
                 self._fragments.append(find)
             else:
@@ -224,19 +346,29 @@ class Remnants:
         return is_new
 
     def _given(self, find: _Find, is_intact: bool) -> Members:
+        file = _window(find.data, find.start, find.size)
+        if find.key not in self._known and self._is_new(file, is_intact):
+            yield from self._member(find, is_intact)
+
+    def _member(self, find: _Find, is_intact: bool) -> Members:
         """As a copy, since the log is closed before its members are read."""
-        file, origin = _window(find.data, find.start, find.size), find.data.origin(find.start)
-        if find.key in self._known or not self._is_new(file, is_intact):
-            return
+        origin = find.data.origin(find.start)
         is_in_log = self._pages.is_in_log(origin) and bool(self._pages.file_slots)
         name = f"deleted/{'wal-' if is_in_log else ''}offset-{origin.start}.{find.suffix}"
+        self._judged.append(find)
         self._budget.spend()
         if self._budget.wants(name):
-            file.seek(0)
-            member = unpack(name, cast(ByteStream, file), self._budget.spend)
+            member = unpack(name, cast(ByteStream, _content(find)), self._budget.spend)
             member.role, member.offset = Role.EMBEDDED, None if is_in_log else origin.start
             member.damage = member.damage if is_intact else _INCOMPLETE
             yield member
+
+
+def _content(find: _Find) -> BinaryIO:
+    file = _window(find.data, find.start, find.size)
+    if find.header:
+        return joined([BytesIO(find.header), file])
+    return BytesIO(repaired(file.read(), find.hole)) if find.size <= IN_MEMORY_BYTES else file
 
 
 def _window(data: Extents, start: int, size: int) -> BinaryIO:

@@ -2,14 +2,16 @@
 
 import re
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from io import BytesIO
 from itertools import accumulate
 from typing import BinaryIO, cast
 
+import filetype
+
 from figleaf.encoding import ByteStream, text_of
-from figleaf.media.carving.inner import files_in
 from figleaf.media.containers.holder import Holder
 from figleaf.media.containers.members import (
     IN_MEMORY_BYTES,
@@ -19,10 +21,20 @@ from figleaf.media.containers.members import (
     Role,
     unpack,
 )
+from figleaf.media.containers.registry import FORMATS
 from figleaf.media.containers.window import SharedFile
-from figleaf.media.errors import Unreadable
+from figleaf.media.errors import NotMedia, Unreadable
+from figleaf.media.sqlite.blobs import (
+    LEAST_PICTURE_BYTES,
+    Unjudged,
+    is_compressed,
+    is_known,
+    is_unknown_encoded,
+)
 from figleaf.media.sqlite.deleted import Remnants
+from figleaf.media.sqlite.journal import is_journal, journal_pages
 from figleaf.media.sqlite.pages import LOG_MAGICS, TABLE_LEAF, Field, Pages
+from figleaf.media.sqlite.search import span_of
 from figleaf.media.sqlite.tables import Row, Table, Trees
 
 _SMALL_BYTES = 1 << 14  # of a value that is read together with others
@@ -35,7 +47,7 @@ _CONTROLS_TO_SPACES = bytes.maketrans(_CONTROLS, b" " * len(_CONTROLS))
 _STRAY_CONTROL_SHARE = 0.02
 _UTF_16 = re.compile(rb"(?:\xff\xfe)?(?:[\t\n\r -~]\0){8}")
 _ENCODED = re.compile(rb";base64|/9j/|iVBORw0KGgo|R0lGOD|UklGR")
-_OWN_FORMAT = re.compile(rb"\{\\rtf|<svg|<\?xml|SQLite format 3|[^\s]{2000}")
+_OWN_FORMAT = re.compile(rb"\{\\rtf|<svg|<\?xml|%PDF-|SQLite format 3|[^\s]{2000}")
 _MARKUP = re.compile(rb"</[a-zA-Z]{1,10}\d?>|<br\s?/?>")
 _LETTER = re.compile(rb"[A-Za-z\x80-\xff]")
 # A name, a key or an address, which a model can rarely judge.
@@ -55,13 +67,25 @@ def database_members(holder: Holder, budget: ExpansionBudget) -> Members:
         except ValueError as error:
             raise Unreadable(f"damaged database: {error}", "other") from error
         budget.widen(beside.seek(0, 2) if beside else 0)
-        remnants = Remnants(pages, budget)
-        trees = Trees(pages, remnants.note_unused)
-        for table, rows in _tables(pages, trees):
-            yield from _TableReader(table, pages, remnants, budget).members(rows)
-        holder.covered.add(0, pages.end)
-        yield from remnants.members()
-    if trees.damage and not is_log:
+        yield from _members(pages, holder, budget)
+
+
+def journal_members(holder: Holder, budget: ExpansionBudget) -> Members:
+    if journal := journal_pages(holder):
+        yield from _members(
+            Pages(None, holder.shared.window(0, holder.size), journal), holder, budget
+        )
+    raise NotMedia("a database's rollback journal, whose rows may be incomplete")
+
+
+def _members(pages: Pages, holder: Holder, budget: ExpansionBudget) -> Members:
+    remnants = Remnants(pages, budget)
+    trees = Trees(pages, remnants.note_unused)
+    for table, rows in _tables(pages, trees):
+        yield from _TableReader(table, pages, remnants, budget).members(rows)
+    holder.covered.add(0, pages.end)
+    yield from remnants.members()
+    if trees.damage and not holder.head.startswith(LOG_MAGICS) and not is_journal(holder):
         raise Unreadable(f"damaged database: {trees.damage}", "other")
 
 
@@ -90,6 +114,7 @@ class _TableReader:
         self._rowids: list[int] = []
         self._batches: dict[tuple[int, str], list[tuple[int, bytes]]] = {}
         self._bytes = 0
+        self._unjudged: dict[int, Unjudged] = defaultdict(Unjudged)
 
     def members(self, rows: Iterable[Row]) -> Members:
         for number, row in enumerate(rows, 1):
@@ -104,6 +129,10 @@ class _TableReader:
             if self._bytes > _BATCH_BYTES or len(self._rowids) >= _BATCH_ROWS:
                 yield from self._flush()
         yield from self._flush()
+        for column, unjudged in self._unjudged.items():
+            if reason := unjudged.reason():
+                self._budget.spend()
+                yield Member(f"{self._folder(column)}/other-blobs", NotMedia(reason))
 
     def _gather(self, field: Field, value: bytes) -> bool:
         """False if it needs a member of its own."""
@@ -118,7 +147,9 @@ class _TableReader:
             return False
         if not _is_text(value, field.is_text):
             if size > _LEAST_FILE_BYTES:
-                if field.is_text:
+                if field.is_text or is_compressed(value):
+                    return False
+                if size >= LEAST_PICTURE_BYTES and filetype.guess(value):
                     return False
                 kind = _BLOBS
         elif _IDENTIFIER.fullmatch(value) or (size < _LEAST_BLOB_TEXT_BYTES and not field.is_text):
@@ -150,12 +181,18 @@ class _TableReader:
             value.seek(0)
             value = BytesIO(head := value.read().decode(encoding, "replace").encode())
         is_text = _is_text(head[:_SMALL_BYTES], field.is_text)
+        is_container = not is_text and any(it.matches(Holder(value, "")) for it in FORMATS)
+        if is_text:
+            if is_unknown_encoded(head[:_SMALL_BYTES]):
+                self._unjudged[field.column].add_unknown(self._rowids[index])
+        elif not (is_container or is_known(value, self._remnants.search)):
+            self._unjudged[field.column].add(self._rowids[index], value)
         self._remnants.note_blob(value)
         self._budget.spend()
         if self._budget.wants(name):
             member = unpack(name, cast(ByteStream, value), self._budget.spend)
             is_prose = (is_text and not _IDENTIFIER.fullmatch(head)) or b";base64," in head
-            member.role = Role.DOCUMENT_PART if is_prose else Role.BOILERPLATE
+            member.role = Role.DOCUMENT_PART if is_prose or is_container else Role.BOILERPLATE
             yield member
 
     def _flush(self) -> Members:
@@ -171,12 +208,14 @@ class _TableReader:
         """Those in which a search finds anything."""
         starts = [0, *accumulate(len(value) for _, value in values)]
         found: set[int] = set()
-        for each in files_in(BytesIO(b"".join(value for _, value in values)), self._budget):
-            start = each.offset or 0
-            end = start + cast(BinaryIO, each.content).seek(0, 2)
+        for each in self._remnants.search.finds(BytesIO(b"".join(value for _, value in values))):
+            start, end = span_of(each)
             found.update(range(bisect_right(starts, start) - 1, bisect_right(starts, end - 1)))
-        for index, value in (values[it] for it in sorted(found)):
-            yield from self._alone(Field(column, 0, 0, False), BytesIO(value), index)
+        for number, (index, value) in enumerate(values):
+            if number in found:
+                yield from self._alone(Field(column, 0, 0, False), BytesIO(value), index)
+            else:
+                self._unjudged[column].add(self._rowids[index], BytesIO(value))
 
     def _text(self, column: int, kind: str, values: list[tuple[int, bytes]]) -> Members:
         """A row counts as a page, so a passage says how many rows follow the first before it."""

@@ -6,14 +6,16 @@ does not say which bytes no row uses.
 
 import os
 import struct
+from array import array
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import chain
 from typing import BinaryIO, NamedTuple
 
 from figleaf.media.containers.extents import Extent
 from figleaf.media.containers.window import SharedFile
+from figleaf.media.sqlite.journal import Record
 
 LOG_MAGICS = (b"\x37\x7f\x06\x82", b"\x37\x7f\x06\x83")
 INDEX_INTERIOR, TABLE_INTERIOR, INDEX_LEAF, TABLE_LEAF = 2, 5, 10, 13
@@ -28,11 +30,17 @@ _FIRST_STRING_TYPE = 12
 class Pages:
     """Each stored version of a page has a slot: first the database's, and then the log's."""
 
-    def __init__(self, database: BinaryIO | None, log: BinaryIO | None) -> None:
-        """Raises `ValueError` if their size is unknown."""
+    def __init__(
+        self,
+        database: BinaryIO | None,
+        log: BinaryIO | None,
+        journal: tuple[int, Iterable[Record]] | None = None,
+    ) -> None:
+        """Raises `ValueError` if their size is unknown. With `journal`, the log is that."""
         header, log_header = _read(database, 0, _FILE_HEADER_BYTES), _read(log, 0, 32)
         log_size = int.from_bytes(log_header[8:12]) if log_header.startswith(LOG_MAGICS) else 0
         size = int.from_bytes(header[16:18]) if database else log_size
+        size = journal[0] if journal else size
         self.size = 1 << 16 if size == 1 else size
         if self.size not in _PAGE_SIZES:
             raise ValueError("its pages are of no known size")
@@ -44,7 +52,10 @@ class Pages:
         self.slots, self._last_committed = self.file_slots, self.file_slots - 1
         self._versions: dict[int, list[int]] = {}
         self._commits: list[int] = []
-        if log and log_size == self.size:
+        self._journal_starts = array("q")
+        if journal:
+            self._read_journal(journal[1])
+        elif log and log_size == self.size:
             self._read_log(log, log_header[16:24])
         self.taken = bytearray(self.slots)
         """Whether each slot is accounted for."""
@@ -69,6 +80,16 @@ class Pages:
                 self._last_committed = self.slots if is_current else self._last_committed
             self.slots += 1
 
+    def _read_journal(self, records: Iterable[Record]) -> None:
+        for number, start, is_first in records:
+            if is_first:
+                self._commits.append(self.slots - 1)
+            self._versions.setdefault(number, []).append(self.slots)
+            self._journal_starts.append(start)
+            self.slots += 1
+        self._commits.append(self.slots - 1)
+        self._last_committed = self._commits[0]
+
     def slot_of(self, number: int, as_of: int | None = None) -> int | None:
         """Of the page as it is now, or as it was when the slot `as_of` was written."""
         last = self._last_committed
@@ -82,6 +103,8 @@ class Pages:
         return number - 1 if 0 < number <= self.file_slots else None
 
     def start_of(self, slot: int) -> int:
+        if self._journal_starts:
+            return self._journal_starts[slot]
         if (frames := slot - self.file_slots) < 0:
             return slot * self.size
         return _LOG_HEADER_BYTES + frames * self.size + (frames + 1) * _FRAME_HEADER_BYTES

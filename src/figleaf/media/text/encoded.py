@@ -1,4 +1,4 @@
-"""Finds runs of base64, hex and uuencode in a stream, and tells them by what they decode to."""
+"""Finds runs of base64, hex, uuencode and decimal bytes, and tells them by what they decode to."""
 
 import binascii
 import re
@@ -15,6 +15,7 @@ import numpy as np
 
 from figleaf.fileio import temporary_folder
 from figleaf.media.errors import Unreadable
+from figleaf.media.text.byte_arrays import ARRAY, NEXT_NUMBERS, bytes_of, has_byte_array
 from figleaf.media.text.escapes import BASE64, Indices, unescaped
 from figleaf.media.text.wrapping import LONG_LINE, SHORTEST_RUN, Lines, is_dense_text, lines_of
 
@@ -129,6 +130,7 @@ _HEX = Encoding(
 _PERCENT = Encoding("percent", b"", 1, 1, bytes)
 _PERCENT_START = re.compile(rb"data:[\w/.+;=-]{0,100},|(?P<file>%FF%D8%FF|%89(?:PNG|%50))", re.I)
 _END_OF_URL = re.compile(rb"[\s\"<>]")
+_DECIMAL = Encoding("decimal", b"", 1, 1, bytes)  # its runs hold the bytes themselves
 _IS_HEX = bytes(byte in _HEX_DIGITS for byte in range(256))
 _IS_NOT_SPACE = bytes(byte > ord(" ") for byte in range(256))
 _NOT_ALPHANUMERIC = bytes(byte for byte in range(256) if not bytes([byte]).isalnum())
@@ -171,7 +173,11 @@ def runs_in(
     blocks: Iterable[bytes], start: int = 0, is_dense: Callable[[bytes], bool] = is_dense_text
 ) -> Iterator[Run]:
     """Those that hold a file, a font or a key. Each can be decoded until the next is asked for."""
-    searches = _Search(_BASE64, start), _Search(_HEX, start)
+    base64, hexadecimal, decimal = searches = (
+        _Search(_BASE64, start),
+        _Search(_HEX, start),
+        _ArraySearch(),
+    )
     percent = _PercentSearch()
     try:
         for window, offset, own in _windows(blocks, start):
@@ -181,8 +187,11 @@ def runs_in(
             text, places = unescaped(window)
             places += offset
             has_hex = b"\1" * (SHORTEST_RUN // 2) in text.translate(_IS_HEX, _NOT_ALPHANUMERIC)
-            for search in searches if has_hex or searches[1].run else searches[:1]:
-                yield from search.read(text, places, own)
+            yield from base64.read(text, places, own)
+            if has_hex or hexadecimal.run:
+                yield from hexadecimal.read(text, places, own)
+            if decimal.run or has_byte_array(text):
+                yield from decimal.read(text, places, own)
         for search in searches:
             yield from search.finish()
         yield from percent.finish()
@@ -368,6 +377,43 @@ class _PercentSearch:
         run, self.run = self.run, None
         if run is not None:
             with closing(run.characters):
+                yield run
+
+
+class _ArraySearch:
+    def __init__(self) -> None:
+        self.run: Run | None = None
+        self._end = 0
+
+    def read(self, text: bytes, places: Indices, own: range) -> Iterator[Run]:
+        """A run takes in the context after its block, but for a last number that may be cut."""
+        position = int(places.searchsorted(max(self._end, own.start - _CONTEXT_BYTES)))
+        high = int(places.searchsorted(own.stop))
+        stop = len(text) if high >= len(text) else max(high, text.rfind(b","))
+        if self.run and (more := NEXT_NUMBERS.match(text, position, stop)):
+            self.run.add(bytes_of(more[0]))
+            position = more.end()
+            self.run.end = self._end = int(places[position])
+        if self.run and position >= high:
+            return
+        for array in ARRAY.finditer(text, position, stop):
+            if array.start() >= high:
+                break
+            data = bytes_of(array[0]) if len(array[0]) >= 2 * SHORTEST_RUN else b""
+            if (suffix := _suffix_of(data)) or _ANY_SIGNATURE.search(data):
+                yield from self.finish()
+                start, self._end = int(places[array.start()]), int(places[array.end()])
+                self.run = Run(_DECIMAL, start, start, self._end, suffix)
+                self.run.add(data)
+        if self._end < own.stop:
+            yield from self.finish()
+
+    def finish(self) -> Iterator[Run]:
+        run, self.run = self.run, None
+        if run is not None:
+            with closing(run.characters):
+                if run.suffix not in _HARMLESS:
+                    run.note_file_at(0)
                 yield run
 
 

@@ -1,4 +1,4 @@
-"""The files that another holds as base64, hex or uuencode."""
+"""The files that another holds as base64, hex, uuencode or decimal numbers."""
 
 import re
 from collections.abc import Iterator

@@ -8,6 +8,7 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from figleaf.media.text.byte_arrays import has_byte_array
 from figleaf.media.text.escapes import UUENCODED_LINES, Indices
 
 SHORTEST_RUN = 80  # characters: 60 bytes hold a picture of one pixel at most
@@ -48,7 +49,8 @@ def is_dense_text(data: bytes) -> bool:
     if b"%" in data and PERCENT_ENCODED.search(data):
         return True
     sample = data[::_TEXT_STRIDE].translate(_IS_PRINTABLE, b"\0")
-    return b"\1" * (_IN_TEXT.characters // _TEXT_STRIDE) in sample and _is_dense(data, _IN_TEXT)
+    is_text = b"\1" * (_IN_TEXT.characters // _TEXT_STRIDE) in sample
+    return is_text and (_is_dense(data, _IN_TEXT) or has_byte_array(data))
 
 
 def has_dense_string(data: bytes) -> bool:
