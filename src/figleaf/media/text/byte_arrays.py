@@ -1,6 +1,7 @@
 """Bytes that are written as a list of decimal numbers, as JSON has them from Node or Java."""
 
 import re
+from itertools import compress
 
 import numpy as np
 
@@ -18,13 +19,12 @@ _MAGICS = (
     *(b"%PDF", b"\xfd7zX", b"(\xb5/\xfd", b"1AY&", b"\xd0\xcf\x11\xe0", b"6\0\0\0("),
 )
 _WORD_BYTES = 8
-_WORDS = np.unique(
-    [
-        np.frombuffer(",".join(map(str, np.frombuffer(it, kind))).encode() + b",", "<u8", 1)
-        for it in _MAGICS
-        for kind in (np.uint8, np.int8)
-    ]
-)
+_SPELLINGS = [
+    ",".join(map(str, np.frombuffer(it, kind))).encode() + b","
+    for it in _MAGICS
+    for kind in (np.uint8, np.int8)
+]
+_WORDS = np.frombuffer(b"".join(it[:_WORD_BYTES] for it in _SPELLINGS), "<u8")
 _MULTIPLIER, _SHIFT = np.uint64(0x9E3779B97F4A7C15), np.uint64(48)
 _IS_HASH = np.zeros(1 << 16, np.bool_)
 _IS_HASH[_WORDS * _MULTIPLIER >> _SHIFT] = True
@@ -43,7 +43,7 @@ def has_byte_array(data: bytes) -> bool:
     starts = np.append(0, is_gap.nonzero()[0] + 1)
     words = np.ndarray(len(octets) + 1, "<u8", packed, strides=(1,))[starts]
     likely = words[_IS_HASH.take((words * _MULTIPLIER >> _SHIFT).astype(np.intp))]
-    return bool(likely.size and np.isin(likely, _WORDS).any())
+    return any(it in packed for it in compress(_SPELLINGS, np.isin(_WORDS, likely)))
 
 
 def bytes_of(numbers: bytes) -> bytes:
