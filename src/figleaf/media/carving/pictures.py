@@ -1,5 +1,6 @@
 """The structure of picture files other than JPEG and TIFF."""
 
+import re
 import struct
 import zlib
 from collections.abc import Callable, Iterator
@@ -20,6 +21,12 @@ _MOST_BMP_SIDE = 1 << 16
 _CODESTREAM = b"\xff\x4f\xff\x51"
 _JP2_BOXES = b"jP  ,ftyp,rreq,jp2h,jp2c,jp2i,jpch,jplh,xml ,uuid,uinf,asoc,lbl ,free".split(b",")
 _JXL_BOXES = b"JXL ,ftyp,jxll,jxli,jxlc,jxlp,jbrd,jhgm,Exif,xml ,jumb,brob,free".split(b",")
+_QOI_END = bytes(7) + b"\1"
+_PNM_NUMBER = rb"(?:\s|#[^\r\n]*+)++([1-9]\d{0,4})"
+_PNM_HEADER = re.compile(rb"P(?:4%b%b|[2356]%b%b%b)\s" % ((_PNM_NUMBER,) * 5))
+_PNM_DIGITS = re.compile(rb"[\d\s]+")
+_NOT_TEXT = re.compile(rb"[^\s -~]")
+_LEAST_PNM_SIDE = 16
 
 
 def _add(ranges: list[tuple[int, int]], start: int, end: int) -> None:
@@ -277,6 +284,39 @@ def _psd(read: Read, start: int, most: int) -> Layout | None:
     return Layout("psd", end, payload) if end <= most else _cut("psd", end, payload, most)
 
 
+def _qoi(read: Read, start: int, most: int) -> Layout | None:
+    width, height = struct.unpack(">4xII", read(start, 12).ljust(12, b"\0"))
+    position = first = start + 14
+    most = min(most, first + 5 * width * height + len(_QOI_END))  # five bytes a pixel at worst
+    while width * height and len(block := read(position, min(_BLOCK_BYTES, most - position))) > 7:
+        if (found := block.find(_QOI_END)) >= 0:
+            end = position + found + len(_QOI_END)
+            is_enough = 62 * (end - first) >= width * height  # the longest run
+            return Layout("qoi", end, [(first, end)]) if is_enough else None
+        position += len(block) - 7
+    return None
+
+
+def _pnm(read: Read, start: int, most: int) -> Layout | None:
+    """Its header is plain text, so only a whole one counts."""
+    if not (header := _PNM_HEADER.match(read(start, 512))):
+        return None
+    width, height, white, *_ = *map(int, filter(None, header.groups())), 1
+    kind, first = header[0][1:2], start + header.end()
+    if min(width, height) < _LEAST_PNM_SIDE or white > 0xFFFF:
+        return None
+    samples = width * height * (3 if kind in b"36" else 1)
+    if kind in b"23":
+        end = first
+        while digits := _PNM_DIGITS.match(read(end, min(_BLOCK_BYTES, most - end))):
+            end += digits.end()
+        return Layout("pnm", end, [(first, end)]) if end - first >= 2 * samples - 1 else None
+    end = first + ((width + 7) // 8 * height if kind == b"4" else samples * (1 + (white > 255)))
+    places = range(first, end, max(1, (end - first) // 8)) if end <= most else ()
+    is_binary = any(_NOT_TEXT.search(read(it, min(4096, end - it))) for it in places)
+    return Layout("pnm", end, [(first, end)]) if is_binary else None
+
+
 def _zeros(*places: int) -> list[tuple[int, bytes]]:
     return [(it, b"\0") for it in places]
 
@@ -299,4 +339,6 @@ SIGNATURES = (
     Signature(b"\0\0\0\x0cjP  \r\n\x87\n", 0, _boxes),
     Signature(b"\0\0\0\x0cJXL \r\n\x87\n", 0, _boxes),
     Signature(b"8BPS\0", 0, _psd, [(5, b"\1\2")]),
+    Signature(b"qoif\0\0", 0, _qoi, [*_zeros(8, 9), (12, b"\3\4"), (13, b"\0\1")]),
+    Signature(b"P", 0, _pnm, [(1, b"23456"), (2, b"\n\r "), (3, b"\n#123456789")]),
 )

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from weakref import WeakSet
 
 from figleaf.media.carving import archives, headless_jpeg, jpeg, pictures, tiff, videos
+from figleaf.media.carving.bare import bare_streams
 from figleaf.media.carving.layout import Layout, Signature
 from figleaf.media.carving.matching import Matcher
 from figleaf.media.containers.holder import ByteRanges, Holder
@@ -33,8 +34,8 @@ _MEDIA = (
     *pictures.SIGNATURES,
     *videos.SIGNATURES,
 )
-_WITHOUT_FRAMES = ("jpg", "png", "gif", "bmp", "webp", "jp2")
-_WITHOUT_END_MARK = ("bmp", "cab", "ico", "jp2", "jxl", "ole", "psd", "tif", "webp", "zst")
+_WITHOUT_FRAMES = ("jpg", "png", "gif", "bmp", "webp", "jp2", "pnm", "qoi")
+_WITHOUT_END_MARK = ("bmp", "cab", "ico", "jp2", "jxl", "ole", "pnm", "psd", "tif", "webp", "zst")
 _PARTS_OF_PICTURES = (headless_jpeg.SIGNATURE, pictures.BARE_JPEG_2000)
 _PICTURE_CODECS = re.compile(rb"MJPG|mjpg|MPNG|AVRn|V_MJPEG|jpeg\0{6}|mjp[ab2]\0{6}|png \0{6}")
 _PROGRAM = re.compile(
@@ -54,6 +55,8 @@ def may_hold_more(holder: Holder) -> bool:
     """False only if `carved_members` would give nothing. Is asked of every file."""
     if (gaps := beside_payload(holder)) is None:
         return True
+    if any(bare_streams(holder, gaps)):
+        return True
     first = next(_candidates(holder, gaps, lambda: None), None)
     holder.covered.add(0, first[0] if first else holder.size)
     return first is not None
@@ -69,8 +72,25 @@ def beside_payload(holder: Holder) -> Ranges | None:
     return None
 
 
+def uncovered(holder: Holder, budget: ExpansionBudget) -> Ranges:
+    """What is neither its own payload nor covered by a reader."""
+    _cover_own_payload(holder, _reader_of(holder, budget))
+    return _gaps(holder)
+
+
+def _reader_of(holder: Holder, budget: ExpansionBudget) -> "_Reader":
+    return _Reader(holder, FREE_READ_BYTES + MAX_READS * holder.size, budget.report)
+
+
 def carved_members(holder: Holder, budget: ExpansionBudget) -> Members:
     """Raises `Unreadable` where there are too many false signatures to go on."""
+    for start, end, suffix in bare_streams(holder, uncovered(holder, budget)):
+        holder.covered.add(start, end)
+        budget.spend()
+        if budget.wants(name := f"offset-{start}.{suffix}"):
+            budget.spend(end - start)
+            content = holder.shared.window(start, end - start)
+            yield Member(name, content, role=Role.EMBEDDED, offset=start)
     search, is_program = _Search(holder, budget), _PROGRAM.match(holder.head)
     for start, layout, signature in search.finds():
         budget.spend()
@@ -144,6 +164,8 @@ def _cover_own_payload(holder: Holder, read: _Reader) -> None:
         is_doubtful = layout.is_cut and _can_hide_files(read, 0, layout)
         for start, end in layout.payload:
             holder.covered.add(start, min(end, start + _OPENING_BYTES) if is_doubtful else end)
+        if not layout.is_cut and layout.end < holder.size:  # so that a trailer begins a range
+            holder.covered.add(layout.end - 1, layout.end)
     holder.covered.add(0, 1)  # it is no member of itself
     _measured.add(holder.covered)
 
@@ -198,7 +220,7 @@ class _Find(NamedTuple):
 class _Search:
     def __init__(self, holder: Holder, budget: ExpansionBudget) -> None:
         self._holder, self._report = holder, budget.report
-        self.read = _Reader(holder, FREE_READ_BYTES + MAX_READS * holder.size, budget.report)
+        self.read = _reader_of(holder, budget)
         self._signatures = (*_MEDIA, *archives.signatures(budget.spend))
         _cover_own_payload(holder, self.read)
         self._gaps = _gaps(holder)

@@ -15,7 +15,7 @@ from figleaf.media.image.tiff import MAGICS
 from figleaf.media.mail.headers import is_mail
 from figleaf.media.sqlite.journal import is_journal
 from figleaf.media.text.encoded_files import encoded_members, may_hold_encoded
-from figleaf.media.video import attachments, cover_art, edit_lists, packet_ranges
+from figleaf.media.video import attachments, cover_art, edit_lists, packet_ranges, unplayed
 
 
 def _begins(signature: bytes) -> Callable[[Holder], object]:
@@ -83,10 +83,12 @@ PARTS = (
     ContainerFormat("zip", zip.ends_in_zip, zip.zip_members),
     ContainerFormat("mp4", _is_movie, edit_lists.hidden_frames),
     ContainerFormat("mp4", _is_movie, attachments.thumbnails),
+    ContainerFormat("mp4", _is_movie, unplayed.unlisted_frames),
     ContainerFormat("mkv", _begins(rb"\x1a\x45\xdf\xa3"), attachments.attachments),
     ContainerFormat("sound", cover_art.may_be_sound, cover_art.covers),
     ContainerFormat("ogg", _begins(rb"OggS"), cover_art.cover_pages),
     ContainerFormat("video", packet_ranges.is_unmeasured, packet_ranges.cover_packets),
+    ContainerFormat("video", unplayed.is_transport_stream, unplayed.data_tracks),
     ContainerFormat("image", parts.may_have_alpha, parts.under_transparency),
     ContainerFormat("heif", _begins(parts.HEIF_BRANDS), parts.heif_items),
     ContainerFormat("ico", _begins(rb"\0\0\x01\0"), parts.icon_sizes),

@@ -22,6 +22,7 @@ from figleaf.media.picture import Area, Picture, Pixels
 
 # Grey keeps both dark and light drawings visible where a picture is transparent.
 BACKDROP = (128, 128, 128)
+Backdrop = tuple[int, int, int] | str | None
 WORKING_PIXELS = 4096 * 4096
 _BAND_PIXELS = 1 << 22
 _ORIENTATION = 0x0112
@@ -38,6 +39,8 @@ _TURNS = {
 _INSPECTED_SIDE = 1024
 FAINT_ALPHA = 64  # below a quarter, too little shows through for the detector
 _LEAST_CONTRAST, _LEAST_HIDDEN_PIXELS = 2, 100
+_LEAST_DRAWN_SIDE, _DRAWN_SIDE, _SHADED_SIDE = 64, 512, 31
+_LOST_CONTRAST, _WEAK_CONTRAST = 24, 80  # with the backdrop
 
 PNG_SLACK_BYTES = 64  # for the checksum, and the empty blocks with which some encoders end
 
@@ -58,6 +61,7 @@ class Still(Picture):
         full_size: tuple[int, int] | None = None,
         decode_again: Callable[[float], Image.Image] | None = None,
         is_opaque: bool = False,
+        backdrop: Backdrop = BACKDROP,
     ) -> None:
         """A reduced `image` comes with its full size and a way to decode it at a larger scale.
         `is_opaque` disregards its transparency."""
@@ -65,13 +69,13 @@ class Still(Picture):
         width, height = full_size or image.size
         self.width, self.height = (height, width) if orientation >= 5 else (width, height)
         self._turn = _TURNS.get(orientation)
-        self._decode_again, self._is_opaque = decode_again, is_opaque
+        self._decode_again, self._backdrop = decode_again, None if is_opaque else backdrop
         self.transfer = (image.info.get("nclx_profile") or {}).get("transfer_characteristics")
         self._take(image)
 
     def _take(self, image: Image.Image) -> None:
         self._decoded_scale = max(image.size) / max(self.width, self.height)
-        rgb = _working_copy(image, self._is_opaque)
+        rgb = _working_copy(image, self._backdrop)
         self.decoded = rgb if self._turn is None else rgb.transpose(self._turn)
         """Upright RGB, as large as it has been needed so far."""
 
@@ -100,17 +104,17 @@ def orientation_of(image: Image.Image) -> int:
     return orientation if orientation in _TURNS else 1
 
 
-def _working_copy(image: Image.Image, is_opaque: bool) -> Image.Image:
+def _working_copy(image: Image.Image, backdrop: Backdrop) -> Image.Image:
     """8-bit RGB. A huge picture is shrunk band by band, so that it is never held twice."""
     levels = _levels(image)
     factor = math.ceil(math.sqrt(image.width * image.height / WORKING_PIXELS))
     if factor <= 1:
-        return _to_rgb(image, levels, is_opaque)
+        return _to_rgb(image, levels, backdrop)
     copy = Image.new("RGB", (math.ceil(image.width / factor), math.ceil(image.height / factor)))
     rows = factor * max(1, _BAND_PIXELS // image.width // factor)
     for top in range(0, image.height, rows):
         band = image.crop((0, top, image.width, min(top + rows, image.height)))
-        copy.paste(_to_rgb(band, levels, is_opaque).reduce(factor), (0, top // factor))
+        copy.paste(_to_rgb(band, levels, backdrop).reduce(factor), (0, top // factor))
     return copy
 
 
@@ -126,7 +130,9 @@ def _levels(image: Image.Image) -> tuple[float, float] | None:
     return black, 2.0 ** math.ceil(math.log2(peak)) if peak > 1 else 1.0
 
 
-def _to_rgb(image: Image.Image, levels: tuple[float, float] | None, is_opaque: bool) -> Image.Image:
+def _to_rgb(
+    image: Image.Image, levels: tuple[float, float] | None, backdrop: Backdrop
+) -> Image.Image:
     if levels is not None:
         black, white = levels
         values = np.nan_to_num(np.asarray(image, np.float32)).clip(black, white)
@@ -134,21 +140,47 @@ def _to_rgb(image: Image.Image, levels: tuple[float, float] | None, is_opaque: b
     if not image.has_transparency_data:
         return image.convert("RGB")
     layer = image.convert("RGBA")
-    if is_opaque:
+    if backdrop is None:
         return layer.convert("RGB")
-    backdrop = Image.new("RGB", image.size, BACKDROP)
-    backdrop.paste(layer, mask=layer)
-    return backdrop
+    flat = Image.new("RGB", image.size, backdrop)
+    flat.paste(layer, mask=layer)
+    return flat
+
+
+def _inspected(image: Image.Image, side: int) -> Pixels:
+    if (step := max(image.size) / side) > 1:
+        size = (math.ceil(image.width / step), math.ceil(image.height / step))
+        image = image.resize(size, Image.Resampling.NEAREST)
+    return np.asarray(image if image.mode == "RGBA" else image.convert("RGBA"))
+
+
+def is_drawn_in_alpha(image: Image.Image) -> bool:
+    """Whether its transparency draws, in a colour near the backdrop's, what white would show."""
+    if not image.has_transparency_data or min(image.size) < _LEAST_DRAWN_SIDE:
+        return False
+    pixels = _inspected(image, _DRAWN_SIDE)
+    alpha = cv2.extractChannel(pixels, 3)
+    if alpha.min() == alpha.max():
+        return False
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGBA2GRAY)
+    contrast = cv2.absdiff(grey, np.full_like(grey, BACKDROP[0]))
+    steps = cv2.morphologyEx(alpha, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    # Lines or dots: most of its outline is lost.
+    is_outline = (steps >= FAINT_ALPHA) & (alpha >= FAINT_ALPHA)
+    lost = np.count_nonzero(is_outline & (contrast <= _LOST_CONTRAST))
+    if lost >= max(_LEAST_HIDDEN_PIXELS, 0.75 * np.count_nonzero(is_outline)):
+        return True
+    # Shades: they fill an area, as the soft edge of a cut-out does not.
+    is_shaded = (steps >= _LEAST_CONTRAST) & (contrast <= _WEAK_CONTRAST)
+    share = cv2.blur(is_shaded.astype(np.uint8) * 255, (_SHADED_SIDE, _SHADED_SIDE))
+    return bool(share.max() >= 0.7 * 255)
 
 
 def hides_colours(image: Image.Image) -> bool:
     """Whether there is detail where it is transparent, and not just a fill or smeared edges."""
     if not image.has_transparency_data:
         return False
-    if (step := max(image.size) / _INSPECTED_SIDE) > 1:
-        size = (math.ceil(image.width / step), math.ceil(image.height / step))
-        image = image.resize(size, Image.Resampling.NEAREST)
-    pixels = np.asarray(image if image.mode == "RGBA" else image.convert("RGBA"))
+    pixels = _inspected(image, _INSPECTED_SIDE)
     is_faint = pixels[..., 3] < FAINT_ALPHA
     if np.count_nonzero(is_faint) < _LEAST_HIDDEN_PIXELS:
         return False

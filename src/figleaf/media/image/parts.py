@@ -28,7 +28,7 @@ from figleaf.media.contents import ReadErrors
 from figleaf.media.errors import Unreadable, describe
 from figleaf.media.image import heif, tiff
 from figleaf.media.image.animation import refuse_animation
-from figleaf.media.image.decode import Still, hides_colours
+from figleaf.media.image.decode import Still, hides_colours, is_drawn_in_alpha
 from figleaf.media.image.psd import open_document
 from figleaf.media.image.raw import open_raw
 from figleaf.media.image.reader import ANIMATED, identify, load_leniently
@@ -39,9 +39,8 @@ _JPEG_COMPRESSIONS, _JPEG_XL_COMPRESSION = (6, 7, 34892), 52546
 _PLAIN_COMPRESSIONS = (1, 5, 8)
 _HEIF_RENDERINGS = ("thumbnail", "auxiliary", "poster")
 HEIF_BRANDS = rb"....ftyp(?:avi[fs]|hei[cmsx]|hev[cmsx]|mif[123]|msf1)"
-# Not GIF, whose one transparent colour can hide nothing.
 _MAY_HAVE_ALPHA = re.compile(
-    rb"\x89PNG.{8}(?:CgBI|IHDR.{9}[\3\4\6])|RIFF....WEBPVP8[LX]|BM.{26}\x20|II[*+]\0|MM\0[*+]"
+    rb"\x89PNG|GIF8|RIFF....WEBPVP8[LX]|BM.{26}\x20|II[*+]\0|MM\0[*+]"
     rb"|\0\0\x01\0|8BPS|qoif|DDS |\x01\xda|\xff\n|\0\0\0\x0c(?:JXL |jP  )|\xffO\xffQ|"
     + HEIF_BRANDS,
     re.DOTALL,
@@ -89,15 +88,21 @@ def _read(holder: Holder, start: int, size: int) -> bytes:
 
 
 def under_transparency(holder: Holder, budget: ExpansionBudget) -> Members:
-    """Each picture without its transparency, if that hides something."""
+    """Each picture without its transparency, if that hides something, and on white and on black
+    if grey does."""
     main = holder.picture
     if isinstance(main, Still) and main.is_whole_file:
         return
     for index, image in _transparent_pictures(holder, budget):
-        name = f"under-transparency{f'-{index + 1}' if index else ''}.png"
+        ending = f"-{index + 1}.png" if index else ".png"
+        name = f"under-transparency{ending}"
         if budget.wants(name) and hides_colours(image):
             budget.spend()
-            yield _made(name, Role.LAYER, partial(_opaque, image))
+            yield _made(name, Role.LAYER, partial(_laid_over, None, image))
+        for colour in ("white", "black") if is_drawn_in_alpha(image) else ():
+            if budget.wants(name := f"on-{colour}{ending}"):
+                budget.spend()
+                yield _made(name, Role.LAYER, partial(_laid_over, colour, image))
 
 
 def _transparent_pictures(
@@ -108,6 +113,8 @@ def _transparent_pictures(
         image = identify(holder.shared.window(0, holder.size), ("TGA",) * (holder.suffix == "tga"))
         if image is None or not (image.has_transparency_data or image.format in ("TIFF", "HEIF")):
             return
+        if image.format == "GIF" and getattr(image, "is_animated", False):
+            return  # one transparent colour hides too little to decode it all again
         count, due, total_pixels = _page_count(image), 0.0, 0
         if count > 1 and image.format in ANIMATED:
             refuse_animation(count, image.width * image.height)
@@ -135,8 +142,8 @@ def _page_count(image: Image.Image) -> int:
     return 1 if image.format == "PSD" else getattr(image, "n_frames", 1)
 
 
-def _opaque(image: Image.Image) -> BinaryIO:
-    still = Still(image, is_opaque=True)
+def _laid_over(backdrop: str | None, image: Image.Image) -> BinaryIO:
+    still = Still(image, backdrop=backdrop)
     scale = still.decoded.width / still.width
     return _as_png(Image.fromarray(still.render(still.whole, scale)))
 

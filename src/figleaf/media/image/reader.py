@@ -19,6 +19,7 @@ from figleaf.media.image.decode import (
     Still,
     decode_jpeg,
     hides_colours,
+    is_drawn_in_alpha,
     orientation_of,
     watching_for_surplus,
 )
@@ -162,7 +163,9 @@ def _pages(
             refuse_over(limits.MAX_TOTAL_PIXELS, total_pixels, "pixels in all", "image")
             with watching_for_surplus(image) as has_surplus:
                 still = _decode(image, file, errors)
-            still.is_whole_file = count == 1 and not (has_surplus() or hides_colours(image))
+            still.is_whole_file = count == 1 and not (
+                has_surplus() or hides_colours(image) or is_drawn_in_alpha(image)
+            )
         except Exception as error:
             errors.add(f"{which} cannot be read: {describe(error)}")
             if count is None or total_pixels > limits.MAX_TOTAL_PIXELS:

@@ -8,13 +8,16 @@ from itertools import islice
 import filetype
 
 from figleaf.media.carving import bmff
+from figleaf.media.carving.inner import all_files_in, named_within
 from figleaf.media.carving.videos import ASF_HEADER, ASF_VIDEO, measure_ogg, wave_chunks
 from figleaf.media.containers.holder import Holder
 from figleaf.media.containers.members import ExpansionBudget, Member, Members
+from figleaf.media.limits import refuse_over
 from figleaf.media.video import id3
 
 _FORMATS = "flac,ogg,mov,asf,ape,wv"
 _SOUND = re.compile(rb"ID3[\2-\4]|fLaC|MAC |wvpk|RIFF.{4}WAVE|FORM.{4}AIF[FC]", re.DOTALL)
+_OGG_COVER = re.compile(rb"METADATA_BLOCK_PICTURE=[\w+/]*", re.IGNORECASE)  # which FFmpeg gives
 _OTHER_TAG_BYTES = 1 << 20
 
 
@@ -44,11 +47,36 @@ def covers(holder: Holder, budget: ExpansionBudget) -> Members:
 
 
 def cover_pages(holder: Holder, budget: ExpansionBudget) -> Members:
-    """Gives no member. The base64 of an Ogg file's covers is broken up by its pages."""
+    """The files in an Ogg file's tags, whose base64 is broken up by its pages."""
     if layout := measure_ogg(holder.read, 0, holder.size):
         for each in layout.payload:
             holder.covered.add(*each)
-    yield from ()
+    for start, tags in _ogg_tags(holder, budget):
+        others = BytesIO(_OGG_COVER.sub(b"", tags))
+        yield from named_within("tag", start, all_files_in(others, budget))
+
+
+def _ogg_tags(holder: Holder, budget: ExpansionBudget) -> Iterable[tuple[int, bytearray]]:
+    """The second packet of each stream, which begins a page, and where it does."""
+    packets: dict[bytes, tuple[int, bytearray]] = {}
+    position, unfinished = 0, set()
+    while len(header := holder.read(position, 27 + 255)) > 27 and header.startswith(b"OggS\0"):
+        stream, sizes = header[14:18], header[27 : 27 + header[26]]
+        body = position + 27 + len(sizes)
+        if header[5] & 2:
+            unfinished.add(stream)
+        elif stream in unfinished:
+            budget.spend(27 + sum(sizes))
+            full = len(sizes) - len(sizes.lstrip(b"\xff"))
+            packet = packets.setdefault(stream, (body, bytearray()))[1]
+            packet += holder.read(body, sum(sizes[: full + 1]))
+            refuse_over(id3.MAX_TAG_BYTES, len(packet), "bytes of tags", "other")
+            if full < len(sizes):
+                unfinished.remove(stream)
+        if not unfinished:
+            break
+        position = body + sum(sizes)
+    return packets.values()
 
 
 def _pictures(holder: Holder, budget: ExpansionBudget) -> Iterable[bytes]:
