@@ -242,7 +242,8 @@ class _Window:
         line = self.line_of(character)
         if character != self.firsts[line]:
             return False
-        *_, third, second, last = [0, 0, 0, *self.lines.lengths[max(0, line - 3) : line].tolist()]
+        lengths: list[int] = self.lines.lengths[max(0, line - 3) : line].tolist()
+        third, second, last = [0, 0, 0, *lengths][-3:]
         return bool(last != second and (second == third or last > _LONGEST_WORD))
 
 
@@ -304,9 +305,9 @@ class _Search:
                     found.add((at, suffix, not rest and suffix != "tar"))
         for at in window.firsts[line : line + 2].tolist():  # a word may seem its first line
             if at in part and (
-                suffix := _suffix_of(decode(window.characters[at : min(after, at + 1600)]))
+                opening := _suffix_of(decode(window.characters[at : min(after, at + 1600)]))
             ):
-                found.add((at, suffix, suffix != "tar"))
+                found.add((at, opening, opening != "tar"))
                 break
         return found
 
@@ -319,7 +320,7 @@ class _Search:
                 url := _DATA_URL.search(window.text, earliest, at)
             ):
                 run.label_start = int(window.places[url.start()])
-                run.declared = url["type"] and url["type"].decode().lower()
+                run.declared = url["type"].decode().lower() if url["type"] else None
             run.is_broken_off = bool(_BROKEN_START.search(window.text, earliest, at))
         return run
 

@@ -111,8 +111,10 @@ class Parser:
         self._to_skip, self._is_starred = 0, False
 
     def close(self) -> None:
-        for each in (self.prose, self.other_words, *self._blobs):
-            each.file.close()
+        self.prose.file.close()
+        self.other_words.file.close()
+        for blob in self._blobs:
+            blob.file.close()
 
     def blobs(self) -> Iterator[Blob]:
         """Each is open until the next is asked for. The words are complete after the last."""
