@@ -125,6 +125,14 @@ def test_unused_pixel_data_that_cannot_be_read_is_not_clean(scan):
     assert scan(png_with(b"IDAT", bytes(500))).flagged is False
 
 
+def test_a_later_frame_may_have_unused_data_too(scan):
+    png = saved(MAIN, "PNG", save_all=True, append_images=[MAIN.rotate(5)], duration=100)
+    at = png.rindex(b"fdAT")
+    number = int.from_bytes(png[at + 4 : at + 8]) + 1
+    assert scan(png).flagged is False
+    assert scan(png[:-12] + chunk(b"fdAT", number.to_bytes(4) + HIDDEN) + png[-12:]).flagged
+
+
 @pytest.mark.parametrize("level", [0, 1, 9])
 def test_an_ordinary_png_is_inflated_once(level):
     assert still_at(BytesIO(saved(MAIN, "PNG", compress_level=level)), "", 0).is_whole_file

@@ -88,6 +88,7 @@ def test_an_appended_picture_is_found(scan, tmp_path, name):
     assert flagged_member(scan, path) == f"offset-{len(JPEG)}.{suffix}"
     png = saved(MAIN, "PNG")
     assert names_in(png + trailer) == [f"offset-{len(png)}.{suffix}"]
+    assert names_in(JPEG + png + trailer)[1:] == [f"offset-{len(JPEG + png)}.{suffix}"]
     assert names_in(trailer) == []
 
 

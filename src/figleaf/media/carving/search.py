@@ -84,16 +84,12 @@ def _reader_of(holder: Holder, budget: ExpansionBudget) -> "_Reader":
 
 def carved_members(holder: Holder, budget: ExpansionBudget) -> Members:
     """Raises `Unreadable` where there are too many false signatures to go on."""
-    for start, end, suffix in bare_streams(holder, uncovered(holder, budget)):
-        holder.covered.add(start, end)
-        budget.spend()
-        if budget.wants(name := f"offset-{start}.{suffix}"):
-            budget.spend(end - start)
-            content = holder.shared.window(start, end - start)
-            yield Member(name, content, role=Role.EMBEDDED, offset=start)
+    yield from _bare_members(holder, uncovered(holder, budget), budget)
     search, is_program = _Search(holder, budget), _PROGRAM.match(holder.head)
+    end = 0
     for start, layout, signature in search.finds():
         budget.spend()
+        end = max(end, layout.end)
         if is_program and _is_compressed_code(search.read, start, layout):
             continue
         if not budget.wants(name := f"offset-{start}.{layout.suffix}"):
@@ -108,6 +104,19 @@ def carved_members(holder: Holder, budget: ExpansionBudget) -> Members:
             else:
                 member.content = Unreadable(f"{_HEADLESS}, and cannot be rebuilt", "image")
         yield member
+    if end:  # what follows the last find is a trailer too
+        rest = [it for it in _overlap(_gaps(holder), end, holder.size) if it[0] == end]
+        yield from _bare_members(holder, rest, budget)
+
+
+def _bare_members(holder: Holder, ranges: Ranges, budget: ExpansionBudget) -> Members:
+    for start, end, suffix in bare_streams(holder, ranges):
+        holder.covered.add(start, end)
+        budget.spend()
+        if budget.wants(name := f"offset-{start}.{suffix}"):
+            budget.spend(end - start)
+            content = holder.shared.window(start, end - start)
+            yield Member(name, content, role=Role.EMBEDDED, offset=start)
 
 
 @cache

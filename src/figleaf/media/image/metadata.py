@@ -206,4 +206,5 @@ def _joined(holder: Holder, pieces: Sequence[Range], budget: ExpansionBudget) ->
 def _files_in(data: bytes, kind: str, start: int, budget: ExpansionBudget) -> Iterable[Member]:
     if len(data) < _LEAST_BYTES:
         return ()
+    budget.spend()
     return named_within(kind, start, all_files_in(BytesIO(data), budget))
