@@ -104,6 +104,11 @@ def test_colours_under_transparency_are_judged(scan, hidden):
     assert flags == [hidden is FACE] * 3
 
 
+def test_a_picture_that_is_drawn_in_alpha_is_judged(scan):
+    alpha = 255 - np.asarray(Image.fromarray(FACE).convert("L"))
+    assert scan(np.dstack([np.full_like(FACE, 128), alpha])).flagged
+
+
 def test_an_image_in_a_format_that_only_pillow_reads_is_judged(scan):
     assert scan(Image.open(io.BytesIO(saved(FACE, format="PCX")))).flagged
 

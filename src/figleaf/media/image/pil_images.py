@@ -12,7 +12,7 @@ from figleaf.media import limits
 from figleaf.media.contents import Contents, Progress, ReadErrors
 from figleaf.media.errors import Unreadable, describe
 from figleaf.media.file_objects import whole_file
-from figleaf.media.image.decode import Still, hides_colours
+from figleaf.media.image.decode import Still, hides_colours, is_drawn_in_alpha
 from figleaf.media.image.reader import identify, open_image
 from figleaf.media.limits import refuse_over
 
@@ -65,7 +65,7 @@ def _are_equal(first: Image.Image, second: Image.Image) -> bool:
 
 
 def open_pixels(image: Image.Image, file: BinaryIO | None, progress: Progress) -> Contents:
-    """With any colours under its transparency. `file` has its other frames."""
+    """With whatever its transparency hides or draws. `file` has its other frames."""
     refuse_over(limits.MAX_IMAGE_PIXELS, image.width * image.height, "pixels", "image")
     if not image.width or not image.height:
         raise Unreadable("the image has no pixels", "image")
@@ -75,6 +75,8 @@ def open_pixels(image: Image.Image, file: BinaryIO | None, progress: Progress) -
         stills = [(image.tell(), Still(shown))]
         if hides_colours(shown):
             stills.append((image.tell(), Still(shown, is_opaque=True)))
+        if is_drawn_in_alpha(shown):
+            stills += [(image.tell(), Still(shown, backdrop=it)) for it in ("white", "black")]
     except Exception as error:  # Pillow's readers raise nearly anything on bad bytes
         is_closed = _open_file_of(image) is None and not _is_loaded(image)
         why = "it was closed" if is_closed else describe(error)
