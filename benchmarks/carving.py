@@ -16,9 +16,9 @@ from statistics import median
 
 from common import HERE, media_in, print_table
 
-from figleaf.media.carving.search import carved_members, may_hold_more
 from figleaf.media.containers.holder import Holder
 from figleaf.media.containers.members import ExpansionBudget
+from figleaf.media.containers.registry import container_in
 from figleaf.media.errors import Unreadable
 
 SIZE = 128_000_000
@@ -52,8 +52,8 @@ def seconds_to_search(data: bytes, name: str = "") -> float:
     for _ in range(RUNS):
         start, holder = time.process_time(), Holder(BytesIO(data), name)
         with suppress(Unreadable):
-            if may_hold_more(holder):
-                for _ in carved_members(holder, ExpansionBudget(len(data), lambda _: None)):
+            if container := container_in(holder):
+                for _ in container.members(ExpansionBudget(len(data), lambda _: None)):
                     pass
         times.append(time.process_time() - start)
     return min(times)

@@ -1,7 +1,9 @@
 """Builds the inputs of speed.py from public media, once."""
 
 import random
+import struct
 from collections.abc import Callable, Iterator
+from io import BytesIO
 from itertools import cycle, islice, product
 from pathlib import Path
 
@@ -102,6 +104,23 @@ class Inputs:
                 )
 
         return self._once(name, write)
+
+    def with_thumbnails(self, name: str) -> Path:
+        """Those photos, each with an EXIF thumbnail as a camera writes it."""
+
+        def write(folder: Path) -> None:
+            folder.mkdir(exist_ok=True)
+            for path in media_in(self.photos(name)):
+                with Image.open(path) as photo:
+                    photo.thumbnail((160, 160))
+                    photo.save(small := BytesIO(), "JPEG", quality=80)
+                # An empty first directory, and a second that says where the thumbnail is.
+                fields = (8, 0, 14, 2, 0x201, 4, 1, 44, 0x202, 4, 1, small.tell(), 0)
+                exif = b"Exif\0\0II*\0" + struct.pack("<IHIHHHIIHHIII", *fields) + small.getvalue()
+                segment = b"\xff\xd8\xff\xe1" + (len(exif) + 2).to_bytes(2) + exif
+                (folder / path.name).write_bytes(segment + path.read_bytes()[2:])
+
+        return self._once(f"{name}-with-thumbnails", write)
 
     def posts(self, count: int) -> Path:
         def write(out: Path) -> None:
