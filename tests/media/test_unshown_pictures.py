@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 from image_support import saved
 from PIL import Image, ImageDraw
-from support import CUP, FACE, add_video, film, mux_frames
+from support import CUP, FACE, FACES, add_video, film, mux_frames
 
+import figleaf
 from figleaf.media.containers.holder import Holder
 from figleaf.media.containers.members import ExpansionBudget
 from figleaf.media.containers.registry import container_in
@@ -42,6 +43,8 @@ def test_a_picture_in_the_alpha_channel_is_judged(scan, tmp_path, backdrop, grey
     image.save(path := tmp_path / "alpha.png")
     assert flagged_member(scan, path).startswith("on-")
     assert names_in(path.read_bytes()) == ["on-white.png", "on-black.png"]
+    figleaf.redact(path, copy := tmp_path / "copy.png", policy=FACES)
+    assert not Image.open(copy).has_transparency_data and scan(copy).flagged is False
 
 
 @pytest.mark.parametrize("form", ["PNG", "GIF"])

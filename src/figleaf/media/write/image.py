@@ -14,7 +14,7 @@ from figleaf.media.contents import Contents, ReadErrors
 from figleaf.media.errors import describe
 from figleaf.media.hdr import HDR_TRANSFERS
 from figleaf.media.image.animation import Animation
-from figleaf.media.image.decode import FAINT_ALPHA, hides_colours
+from figleaf.media.image.decode import FAINT_ALPHA, hides_colours, is_drawn_in_alpha
 from figleaf.media.image.reader import identify, load_leniently
 from figleaf.media.limits import MAX_ANIMATION_PIXELS_HELD
 from figleaf.media.picture import Area, Picture
@@ -92,7 +92,7 @@ def _in_full(file: BinaryIO, page: int, judged: Picture, form: str) -> Image.Ima
     upright = ImageOps.exif_transpose(image)
     if not upright.has_transparency_data:
         plain = upright.convert("RGB")
-    elif form in ("JPEG", "BMP"):
+    elif form in ("JPEG", "BMP") or is_drawn_in_alpha(upright):  # only that over grey was judged
         return Image.fromarray(judged.render(judged.whole, 1))
     else:
         pixels = np.array(upright.convert("RGBA"))
