@@ -122,7 +122,7 @@ class FileScan:
             if not self._hooks.wants_digests:
                 return None
             size, digests = digest(item.file, self._progress(item))
-        except OSError as error:
+        except Exception as error:  # whatever one file provokes, it costs only that file
             item.refuse(Unreadable(f"cannot be read: {describe(error)}", "other"))
             return None
         item.facts = {"size": size, "modified": iso_time(item.member.modified), **digests._asdict()}
@@ -192,10 +192,8 @@ class FileScan:
         if own is not None and not count and not unpacking.gap:
             yield from self._finish(item, own, outer)
             return
-        fields, item.content = (
-            rollup.fields(unpacking.gap) | {"members": count if self._most_depth else None},
-            None,
-        )
+        fields = rollup.fields(unpacking.gap) | {"members": count if self._most_depth else None}
+        item.content = None
         if own is None:
             own = Result.failed(None, self._provenance, status="skipped")
             # What its members' results account for is not counted again.

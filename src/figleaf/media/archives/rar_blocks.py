@@ -60,7 +60,7 @@ def _rar4(file: SharedFile, start: int) -> Block | None:
 
 
 def _rar5(file: SharedFile, start: int) -> Block | None:
-    numbers = [*_numbers((head := file.window(start, 48).read())[4:]), *[(0, 0)] * 6]
+    numbers = [*variable_numbers((head := file.window(start, 48).read())[4:]), *[(0, 0)] * 6]
     (size, width), (kind, _), (flags, _) = numbers[:3]
     if not 0 < size <= _MOST_HEADER_BYTES:
         return None
@@ -75,7 +75,7 @@ def _rar5(file: SharedFile, start: int) -> Block | None:
     return Block(named.get(kind, BlockKind.OTHER), start, data, data + packed, bool(continues))
 
 
-def _numbers(data: bytes) -> Iterator[tuple[int, int]]:
+def variable_numbers(data: bytes) -> Iterator[tuple[int, int]]:
     """Each with its width in bytes."""
     value = width = 0
     for byte in data:

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from figleaf.media.archives import decoders
+from figleaf.media.archives.rar_blocks import variable_numbers
 from figleaf.media.carving.layout import Layout, Read, Signature
 
 Spend = Callable[[int], None]
@@ -225,7 +226,7 @@ def _rar4(read: Read, start: int, most: int) -> Layout | None:
 def _rar5(read: Read, start: int, most: int) -> Layout | None:
     position, last = start + 8, None
     while len(head := read(position, 48)) > 6:
-        numbers = _variable_numbers(head[4:])
+        numbers = variable_numbers(head[4:])
         size, width = next(numbers, (0, 0))
         if not 0 < size <= 2 << 20 or zlib.crc32(read(position + 4, width + size)) != _little(
             head[:4]
@@ -241,16 +242,6 @@ def _rar5(read: Read, start: int, most: int) -> Layout | None:
         elif kind == 5:
             return Layout("rar", position) if last else None
     return Layout("rar", position, [last], True) if last else None
-
-
-def _variable_numbers(data: bytes) -> Iterator[tuple[int, int]]:
-    """Each with the bytes that it takes."""
-    value = width = 0
-    for byte in data:
-        value, width = value | (byte & 0x7F) << 7 * width, width + 1
-        if byte < 0x80:
-            yield value, width
-            value = width = 0
 
 
 def _encrypted_rar(position: int, most: int) -> Layout | None:

@@ -17,6 +17,7 @@ from figleaf.fileio import temporary_folder
 from figleaf.media.errors import Unreadable
 from figleaf.media.text.byte_arrays import ARRAY, NEXT_NUMBERS, bytes_of, has_byte_array
 from figleaf.media.text.escapes import BASE64, Indices, unescaped
+from figleaf.media.text.signatures import ANY_SIGNATURE, HARMLESS, suffix_by_content
 from figleaf.media.text.wrapping import LONG_LINE, SHORTEST_RUN, Lines, is_dense_text, lines_of
 
 BLOCK_BYTES = 1 << 16
@@ -26,67 +27,6 @@ _LONGEST_WORD = 256  # that may be glued to the start of a run
 _LONGEST_POST = 400
 _FREE_CANDIDATES, _BYTES_A_CANDIDATE = 10_000, 256
 
-# Each is about 40 bits or more, so that it may be sought anywhere in gigabytes.
-_SIGNATURES = {
-    "jpg": rb"\xff\xd8\xff(?:\xe0\0.J|\xe1..(?:Ex|ht)|\xe2..(?:IC|MP)|\xdb\0[\x43\x84\xc5]"
-    rb"|\xed..Ph|\xee\0\x0e|\xeb..JP|\xfe\0.[ -~]{6}|[\xc0\xc2]\0[\x0b\x11]"
-    rb"|\xc4(?:\0\x1f|\x01\xa2))",
-    "png": rb"\x89PNG\r\n",
-    "gif": rb"GIF8[79]a",
-    "webp": rb"RIFF....WEBP",
-    "avi": rb"RIFF....AVI ",
-    "bmp": rb"BM....\0\0\0\0..\0\0[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0",
-    "tif": rb"II\*\0\x08\0\0\0|MM\0\*\0\0\0\x08",
-    "psd": rb"8BPS\0[\x01\x02]",
-    "jp2": rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51\0",
-    "jxl": rb"\0\0\0\x0cJXL ",
-    "heic": rb"\0\0\0.ftyp(?:hei|hev|mif1|msf1)",
-    "avif": rb"\0\0\0.ftypavi",
-    "m4a": rb"\0\0\0.ftypM4[AB]",
-    "mp4": rb"\0\0\0.ftyp",
-    "mkv": rb"\x1a\x45\xdf\xa3.{1,8}\x42",
-    "flv": rb"FLV\x01.\0\0\0",
-    "wmv": rb"\x30\x26\xb2\x75\x8e\x66",
-    "ogv": rb"OggS\0\x02.{22}(?:\x80theora|fishead)",
-    "zip": rb"PK\x03\x04[\0-\x3f][\0\x03]",
-    "gz": rb"\x1f\x8b\x08[\0\x08]....[\0\x02\x04][\0\x03\x0a\x0b\x13\xff]",
-    "bz2": rb"BZh[1-9]1AY",
-    "xz": rb"\xfd7zXZ\0",
-    "7z": rb"7z\xbc\xaf\x27\x1c",
-    "rar": rb"Rar!\x1a\x07",
-    "cab": rb"MSCF\0\0\0\0",
-    "tar": rb"ustar[\0 ]",
-    "pdf": rb"%PDF-[12]\.",
-    "rtf": rb"\{\\rtf1",
-    "ole": rb"\xd0\xcf\x11\xe0\xa1\xb1",
-    "sqlite": rb"SQLite format 3",
-    "xml": rb"<svg\s|<\?xml\s|data:image",  # parts two runs, and makes no member by itself
-}
-# These count only where a run begins.
-_BEGINNINGS = {
-    **_SIGNATURES,
-    "jpg": rb"\xff\xd8\xff[\xc0-\xfe]",
-    "png": rb"\x89PNG",
-    "webp": rb"RIFF....WEB",
-    "tif": rb"II[*+U]\0|MM\0[*+]|IIRO",
-    "ico": rb"\0\0\x01\0[\x01-\x20]\0...\0[\0\x01]\0[\0-\x20]\0",
-    "mkv": rb"\x1a\x45\xdf\xa3",
-    "wmf": rb"\xd7\xcd\xc6\x9a|\x01\0\t\0\0\x03",
-    "emf": rb"\x01\0\0\0.{36} EMF",
-    "mov": rb"....(?:moov|mdat|wide)",
-    "mpg": rb"\0\0\x01[\xb3\xba]",
-    "m2ts": rb"(?:G.{187}){4}",
-    "zip": rb"PK\x03\x04",
-    "zst": rb"\x28\xb5\x2f\xfd",
-    "dat": rb"\x78\x9f\x3e\x22",
-    "font": rb"wOF[F2]|(?:OTTO|true|\0\x01\0\0)\0[\x01-\x40]|ttcf\0|.{34}LP",
-    "key": rb"\x30(?:\x81.|\x82..)[\x02\x06\x30]|\0\0\0.(?:ssh-|ecdsa-)|openssh-key",
-}
-_BEGINNING = re.compile(
-    b"|".join(b"(?P<_%b>%b)" % (name.encode(), it) for name, it in _BEGINNINGS.items()), re.DOTALL
-)
-_ANY_SIGNATURE = re.compile(b"|".join(_SIGNATURES.values()), re.DOTALL)
-_HARMLESS = ("font", "key")
 _DATA_URL = re.compile(
     rb"(?:data:|(?=image/|video/))(?:(?:image|video)/(?!svg)(?:x-)?(?P<type>\w{1,8}))?"
     rb"[\w/.+;=-]{0,100}base64,\s*\Z",
@@ -277,7 +217,7 @@ class _Search:
         position, group = part.start, self._encoding.group
         run = self.run or self._begin(window, position)
         for at, suffix, is_whole in sorted(self._signatures(window, part, line, after)):
-            before, is_file = run.length + at - position, suffix not in ("xml", *_HARMLESS)
+            before, is_file = run.length + at - position, suffix not in ("xml", *HARMLESS)
             is_glued = not run.parts and not run.suffix and before < _LONGEST_WORD
             if is_whole and before and (before % group or is_glued or window.follows_last_line(at)):
                 self._extend(run, window, position, at)
@@ -298,14 +238,14 @@ class _Search:
         found = set()
         for first in range(part.start, part.start + group):
             data = decode(window.characters[first:after])
-            for signature in _ANY_SIGNATURE.finditer(data):
+            for signature in ANY_SIGNATURE.finditer(data):
                 groups, rest = divmod(signature.start(), group_bytes)
                 if (at := first + group * groups) in part:
-                    suffix = _suffix_of(signature[0]) or "bin"
+                    suffix = suffix_by_content(signature[0]) or "bin"
                     found.add((at, suffix, not rest and suffix != "tar"))
         for at in window.firsts[line : line + 2].tolist():  # a word may seem its first line
             if at in part and (
-                opening := _suffix_of(decode(window.characters[at : min(after, at + 1600)]))
+                opening := suffix_by_content(decode(window.characters[at : min(after, at + 1600)]))
             ):
                 found.add((at, opening, opening != "tar"))
                 break
@@ -338,9 +278,9 @@ class _Search:
         with closing(run.characters):
             if run.length < SHORTEST_RUN:
                 return
-            if not run.parts and run.suffix not in _HARMLESS:
+            if not run.parts and run.suffix not in HARMLESS:
                 _look_inside(run)
-            if run.parts or run.suffix in _HARMLESS:
+            if run.parts or run.suffix in HARMLESS:
                 yield run
 
 
@@ -358,12 +298,12 @@ class _PercentSearch:
                 if found is None or found.start() >= stop:
                     return
                 position = found.start("file") if found["file"] else found.end()
-                suffix = _suffix_of(unquote_to_bytes(window[position : position + 512]))
+                suffix = suffix_by_content(unquote_to_bytes(window[position : position + 512]))
                 if suffix is None or b"%00" not in window[position : position + _CONTEXT_BYTES]:
                     position = found.end()
                     continue
                 self.run = Run(_PERCENT, offset + position, offset + found.start(), suffix=suffix)
-                self.run.parts = {} if suffix in _HARMLESS else {0: 0}
+                self.run.parts = {} if suffix in HARMLESS else {0: 0}
             ending = _END_OF_URL.search(window, position)
             end = ending.start() if ending else len(window)
             if not ending and (cut := window.rfind(b"%", max(position, end - 2))) >= 0:
@@ -401,7 +341,7 @@ class _ArraySearch:
             if array.start() >= high:
                 break
             data = bytes_of(array[0]) if len(array[0]) >= 2 * SHORTEST_RUN else b""
-            if (suffix := _suffix_of(data)) or _ANY_SIGNATURE.search(data):
+            if (suffix := suffix_by_content(data)) or ANY_SIGNATURE.search(data):
                 yield from self.finish()
                 start, self._end = int(places[array.start()]), int(places[array.end()])
                 self.run = Run(_DECIMAL, start, start, self._end, suffix)
@@ -413,14 +353,9 @@ class _ArraySearch:
         run, self.run = self.run, None
         if run is not None:
             with closing(run.characters):
-                if run.suffix not in _HARMLESS:
+                if run.suffix not in HARMLESS:
                     run.note_file_at(0)
                 yield run
-
-
-def _suffix_of(data: bytes) -> str | None:
-    found = _BEGINNING.match(data)
-    return found.lastgroup[1:] if found and found.lastgroup else None
 
 
 def _look_inside(run: Run) -> None:

@@ -8,6 +8,7 @@ from figleaf.media.carving.matroska import Element, element_at, elements
 from figleaf.media.carving.recording import cover_picture
 from figleaf.media.containers.holder import Holder
 from figleaf.media.containers.members import ExpansionBudget, Member, Members, Role
+from figleaf.media.reader import SniffedFile
 
 _SEEK, _SEEK_POSITION = 0x4DBB, 0x53AC
 _TRACK, _TRACK_TYPE, _VIDEO = 0xAE, 0x83, 1
@@ -65,14 +66,8 @@ def attachments(holder: Holder, budget: ExpansionBudget) -> Members:
 
 
 def _role_of(attached: Holder) -> Role:
-    """Words and archives count even if they cannot be judged. Fonts and the like do not."""
-    from figleaf.media.containers.registry import FORMATS
-    from figleaf.media.reader import SniffedFile
-
-    counts = attached.head and (
-        SniffedFile(attached.file, attached.suffix, attached.head).is_text()
-        or any(it.matches(attached) for it in FORMATS)
-    )
+    """Words count even if they cannot be judged. Fonts and the like do not."""
+    counts = attached.head and SniffedFile(attached.file, attached.suffix, attached.head).is_text()
     return Role.FILE if counts else Role.BOILERPLATE
 
 
