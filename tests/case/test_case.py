@@ -327,6 +327,7 @@ def test_the_log_says_how_each_run_was_made(disk, case):
     assert "The case is finished." in run("status", case).stdout
 
 
+@pytest.mark.slow
 def test_python_writes_and_reads_the_same_case(disk, case):
     results = figleaf.rank(figleaf.triage(disk, case=case, policy=FACES))
     with figleaf.Case(case) as opened:

@@ -19,6 +19,7 @@ def files_in(folder):
     return {it: it.read_bytes() for it in folder.rglob("*") if it.is_file()}
 
 
+@pytest.mark.slow
 def test_an_export_never_replaces_what_the_case_was_made_from(tmp_path):
     (disk := tmp_path / "disk").mkdir()
     for name, data in {

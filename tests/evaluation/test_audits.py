@@ -143,6 +143,7 @@ def test_a_patch_stays_in_its_place_in_any_view(left, top, scale):
         assert white[0] / scale + (top, left) == pytest.approx((100, 200), abs=2)
 
 
+@pytest.mark.slow
 def test_keyframes_are_set_against_every_frame(tmp_path):
     """A second face comes briefly, between the keyframes of the smaller Ks."""
     one, two = np.hstack([FACE[:, 20:220], CUP[:, :200]]), np.hstack([FACE[:, 20:220]] * 2)
@@ -213,6 +214,7 @@ def test_the_default_shot_finder_is_measured_without_a_model(two_shots, tmp_path
     assert done.returncode == 0
 
 
+@pytest.mark.slow
 def test_the_default_detector_goes_by_the_face_and_not_by_the_logo(tmp_path):
     done = run(
         "audit", "logos", write_drifts(tmp_path, has_logos=True), "--policy", FACES, "--json"

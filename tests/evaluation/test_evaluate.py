@@ -33,6 +33,7 @@ def films(tmp_path_factory):
     return folder / "labels.csv"
 
 
+@pytest.mark.slow
 def test_figures_for_files_frames_and_segments_match_a_count_by_hand(films, tmp_path):
     done = run(
         "evaluate", films, "--policy", FACES, "--json", "--html", page := tmp_path / "a.html"

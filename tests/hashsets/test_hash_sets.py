@@ -113,6 +113,7 @@ def write(path, *lines):
     return path
 
 
+@pytest.mark.slow
 def test_an_alert_ranks_first_and_an_ignored_file_is_skipped(disk, tmp_path):
     alerts = write(tmp_path / "wanted.txt", CUP.sha1, OTHER.md5, digests(b"").md5)
     known = write(tmp_path / "known.txt", FACE.sha256, CUP.md5)
@@ -266,6 +267,7 @@ def test_known_categories_are_spelled_as_freely(tmp_path):
 
 
 @given(st.permutations([(ONE, 0), (FACE.sha1, 10), (FACE.sha256, 1), (ONE, None), (ZERO, 0)]))
+@pytest.mark.slow
 def test_where_records_disagree_the_file_is_not_harmless(tmp_path_factory, records):
     folder = tmp_path_factory.getbasetemp()
     as_json = vic(*({"Hash": it, "Category": n} for it, n in records))

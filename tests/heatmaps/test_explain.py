@@ -59,6 +59,7 @@ def test_the_peak_lies_on_the_object_and_the_picture_is_hottest_there(tmp_path, 
     assert picture.size == size and is_inside(reddest(heat), seen.box)
 
 
+@pytest.mark.slow
 def test_the_picture_is_blurred_unless_a_sharp_one_is_asked_for(tmp_path):
     scene = write_scene(tmp_path / "a.png", (20, 30))
 

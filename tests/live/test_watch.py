@@ -45,6 +45,7 @@ def web(tmp_path):
         server.shutdown()
 
 
+@pytest.mark.slow
 def test_a_replayed_file_gives_the_segments_of_a_scan_by_every_route(tmp_path, scan, web):
     shots = [(FACE, 1.5), (CUP, 3), (FACE, 2), (CUP, 0.6), (FACE, 2), (CUP, 14), (FACE, 1)]
     video = write_video(tmp_path / "a.ts", film(*shots))

@@ -106,6 +106,7 @@ def originals(folder):
         yield path
 
 
+@pytest.mark.slow
 def test_mangled_files_each_get_one_result(tmp_path):
     """Set FIGLEAF_MANGLED_FILES for a longer run."""
     count = int(os.environ.get("FIGLEAF_MANGLED_FILES", "180"))
