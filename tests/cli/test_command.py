@@ -97,6 +97,7 @@ def test_a_wrong_call_names_its_cause_and_judges_nothing(arguments, cause):
     assert cause in done.stderr and "Traceback" not in done.stderr
 
 
+@pytest.mark.slow
 def test_both_runtimes_agree():
     first, second = (
         json.loads(

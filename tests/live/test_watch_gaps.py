@@ -190,6 +190,7 @@ def test_variants_are_watched_once_and_angles_each(tmp_path, web):
     assert scenes(watched(f"{web.url}/angles.m3u8", FACES)) == near((0, 6))
 
 
+@pytest.mark.slow
 def test_joined_recordings_are_no_gap_but_a_clock_that_jumps_ahead_is(tmp_path, web):
     early = write_video(tmp_path / "a.ts", film((CUP, 2)))
     late = write_video(tmp_path / "b.ts", film((CUP, 2)), times=[60 + n / 24 for n in range(48)])
@@ -226,6 +227,7 @@ def test_a_slide_between_two_looks_lasts_until_the_next_frame(tmp_path, name):
     assert len(gaps(events)) == (name == "a.mkv")  # only MP4 lists every frame
 
 
+@pytest.mark.slow
 def test_subtitles_are_judged_or_named(tmp_path):
     german = "Wir treffen uns morgen früh am Bahnhof und fahren dann zusammen in die Berge."
     cues = {1: "We will meet at the station in the morning.", 2: german}

@@ -128,6 +128,7 @@ def test_a_file_without_certificates_or_sources_is_a_wrong_call(tmp_path):
                 figleaf.watch("a.ts", **{option: tmp_path / name})
 
 
+@pytest.mark.slow
 def test_an_address_from_a_file_is_shown_nowhere(tmp_path, clip):
     with WebServer(tmp_path) as web:
         lines = ["\ufeff# cameras", f"{web.login_url}/private/a.ts", f"{web.url}/{PASSWORD}", "-"]

@@ -240,6 +240,7 @@ def test_the_last_frame_of_an_animation(every_effort, form):
     assert_found(every_effort, data.getvalue(), [(0.21, 2.71)])
 
 
+@pytest.mark.slow
 def test_the_commands_keep_the_last_frame_to_the_end(tmp_path):
     path = write_slides(tmp_path, [(0, CUP), (75, FACE)], sound=11)
     run("scan", path, "--policy", FACES, "--case", tmp_path / "case.db")

@@ -173,6 +173,7 @@ def test_labels_count_only_where_their_names_leave_no_doubt(tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_any_ultralytics_detector_with_severities_makes_level_4_assessed(tmp_path, scan):
     model = renamed_detector(tmp_path / "acts.onnx")
     assert "which labels" in run("scan", TOUR, "--model", model).stderr

@@ -113,6 +113,7 @@ def test_each_frame_keeps_its_time(tmp_path, redact, is_steady):
     assert [it[0] for it in frames_of(out)] == pytest.approx([it[0] for it in frames_of(source)])
 
 
+@pytest.mark.slow
 def test_joined_recordings_stay_in_step(tmp_path, redact):
     source = write_film(tmp_path / "a.ts", [(CUP, 1), (FACE, 1), (CUP, 1)], beep=99)
     last = write_film(tmp_path / "b.ts", [(CUP, 3)], beep=2)
@@ -179,6 +180,7 @@ def test_colour_tags_depth_and_pixel_shape_are_kept(tmp_path):
             assert context.sample_aspect_ratio == Fraction(4, 3)
 
 
+@pytest.mark.slow
 def test_every_video_track_is_redacted_and_no_cover_survives(tmp_path, redact):
     cover = (EXAMPLES / "portrait.jpg").read_bytes()
     with av.open(str(source := tmp_path / "a.mkv"), "w") as container:

@@ -203,6 +203,7 @@ def test_a_copy_whose_sound_is_out_of_step_is_not_kept(tmp_path):
     assert beep_time(out) == pytest.approx(beep_time(source), abs=0.01)
 
 
+@pytest.mark.slow
 def test_a_copy_that_shows_what_was_to_be_hidden_is_not_kept(tmp_path, monkeypatch):
     monkeypatch.setattr(encode, "_obscure", lambda *_: None)
     monkeypatch.setattr(image, "obscure", lambda *_: None)

@@ -112,6 +112,7 @@ def test_a_small_new_object_is_seen_at_every_stop_of_an_unchanged_picture(
     ("fps", "effort", "looks"),
     [(None, "standard", 30), (None, "thorough", 80), ("all", None, 240)],
 )
+@pytest.mark.slow
 def test_an_unchanged_picture_is_scored_again_and_again(tmp_path, monkeypatch, fps, effort, looks):
     scanner, runs = figleaf.Scanner(FACES, effort, fps=fps), []
     detector = scanner._pipeline.ensemble.scorers[0].detector

@@ -101,6 +101,7 @@ def test_a_picture_is_blurred_and_grey_unless_asked_otherwise(server, scan, name
 
 
 @pytest.mark.parametrize("form", ["mp4", "webm"])
+@pytest.mark.slow
 def test_a_clip_has_the_right_times_and_sound_only_if_asked(server, scan, form):
     address = f"/api/{server.file('two.mkv')}/clip?start=2.5&end=6&form={form}"
     hidden, whole = (

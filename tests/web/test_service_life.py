@@ -142,6 +142,7 @@ def test_a_crash_or_a_hang_fails_that_input_only(long_video, tmp_path, harm, rea
         assert service.uploads() == []
 
 
+@pytest.mark.slow
 def test_a_full_queue_answers_429_and_loses_nobody_who_got_in(tmp_path):
     with serving(tmp_path, *SMALL, "--queue", 2) as service, ThreadPoolExecutor(8) as pool:
         for worker in service.workers():
