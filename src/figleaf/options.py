@@ -28,6 +28,7 @@ SERVICE_PORT, QUEUE, JOB_MEGABYTES = 8000, 256, 10_000
 SIGNATURE_BYTES = 8192  # of a file, which tell its kind
 MOST_SPARSITY = 0.95
 AUDITED_FILES = 400
+MOST_THREADS = 8  # of one worker: each holds a decoder and its frames
 DEPTH, MOST_DEPTH = 5, 32  # levels of containers
 
 

@@ -9,6 +9,9 @@ from PIL import Image
 from support import FACES, results_by_path, run, start
 
 import figleaf
+from figleaf.options import MOST_THREADS, usable_cores
+
+WORKERS = min(usable_cores(), MOST_THREADS) + 1  # more than one worker has threads
 
 
 def small(jpeg):
@@ -41,15 +44,15 @@ def test_workers_that_share_a_container_give_what_one_does_up_to_its_limit(tmp_p
     (path := tmp_path / "a.zip").write_bytes(zipped(members))
     alone = figleaf.scan(path, FACES)
     assert any("expands past the limit" in (it.reason or "") for it in alone.files)
-    shared = printed(run("scan", path, "--json", "--policy", FACES, "--workers", 3).stdout)
+    shared = printed(run("scan", path, "--json", "--policy", FACES, "--workers", WORKERS).stdout)
     assert [it for it in shared if it.path != str(path)] == alone.files
 
 
 @pytest.mark.slow
 def test_a_worker_that_dies_with_shared_members_loses_none(tmp_path):
     (path := tmp_path / "a.zip").write_bytes(zipped(many_members(1500, seed=2)))
-    scan = start(path, "--policy", FACES, "--workers", 2, "--case", tmp_path / "case.db")
-    # The second worker is started only to take members.
+    scan = start(path, "--policy", FACES, "--workers", WORKERS, "--case", tmp_path / "case.db")
+    # The other workers are started only to take members.
     first = "".join(scan.stdout.readline() for _ in range(1200))
     _, taker = sorted(scan.children(), key=lambda it: it.pid)[-2:]
     taker.kill()

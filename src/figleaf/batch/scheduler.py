@@ -27,6 +27,7 @@ from figleaf.batch.protocol import (
 )
 from figleaf.batch.sharing import Handover
 from figleaf.errors import ScanError, SetupError
+from figleaf.options import MOST_THREADS
 from figleaf.processes import Lost
 from figleaf.results import Provenance, Result
 from figleaf.scanning.hooks import Finding, Query
@@ -228,6 +229,8 @@ class Scheduler:
 
     def _set_aside(self, owner: _Worker, members: int) -> int:
         """Idle workers for some of its members. Gives how many those are."""
+        if self._pool.size() <= min(self._pool.cores, MOST_THREADS):
+            return 0  # its own threads use every core, and at less cost
         self._takers_wanted = members - 1
         count = 0 if self.backlog else min(len(self._idle), members - 1)
         if count:

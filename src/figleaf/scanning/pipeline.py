@@ -23,6 +23,7 @@ from figleaf.models.resolve import ModelSet
 from figleaf.models.runtime.engine import Engine
 from figleaf.options import (
     MOST_DEPTH,
+    MOST_THREADS,
     Precision,
     Purpose,
     Runtime,
@@ -47,8 +48,6 @@ from figleaf.scanning.visual.image import SmallStills
 from figleaf.scanning.walk import Entry, locate, walk
 from figleaf.version import __version__
 
-_MOST_THREADS = 8  # each holds a decoder and its frames
-
 
 class Pipeline:
     """The loaded models, and the way from an input to its result. Not part of the public API."""
@@ -59,7 +58,7 @@ class Pipeline:
         self._depth, self._purpose, self._policy = options.depth, purpose, Policy.of(options.policy)
         self.effort, rate = effort_and_rate(options.effort, options.fps)
         self._passwords = read_passwords(options.passwords)
-        self.threads = min(usable_cores(), _MOST_THREADS)
+        self.threads = min(usable_cores(), MOST_THREADS)
         engine = Engine(options.device, choose(Runtime, options.runtime))
         self.model_set = ModelSet.of(options.model)
         # These mean the same in another process, whatever becomes of the policy's file.

@@ -52,6 +52,8 @@ class Rollup:
             status = "partial" if is_judged else "error"
         elif is_unread:  # what a search finds in a file of no known type may be noise
             status = "partial" if is_judged else "skipped" if own else "error"
+        elif own and own.status == "skipped" and not self._flagged:
+            status = "skipped"  # a harmless cover says nothing of the song
         reasons = [own.reason] if own and own.reason else []
         if own and own.status == "skipped" and is_judged:
             reasons = [f"apart from the files in it, {own.reason}"]
