@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from io import BytesIO
 from typing import Protocol
 
+STRAY_CONTROL_SHARE = 0.02  # of the bytes of what still counts as text
 _BLOCK_BYTES = 1 << 18
 _MARKS_OF_UNICODE = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _CONTROL_BYTES = bytes([*range(0x08), *range(0x0E, 0x1A), *range(0x1C, 0x20)])

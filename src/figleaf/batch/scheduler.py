@@ -25,7 +25,7 @@ from figleaf.batch.protocol import (
     WorkerHandle,
     WorkerPool,
 )
-from figleaf.batch.sharing import Handover
+from figleaf.batch.sharing import SharedGroup
 from figleaf.errors import ScanError, SetupError
 from figleaf.options import MOST_THREADS
 from figleaf.processes import Lost
@@ -104,7 +104,7 @@ class _Worker:
     at: str | None = None
     share_read: float = 0.0
     heard_at: float = 0.0
-    helping: "Handover[_Worker] | None" = None
+    helping: "SharedGroup[_Worker] | None" = None
 
 
 class Scheduler:
@@ -115,7 +115,7 @@ class Scheduler:
         self._workers: dict[WorkerHandle, _Worker] = {}
         self._idle: deque[_Worker] = deque()
         self._asking: dict[_Worker, list[Query]] = {}
-        self._handovers: dict[_Worker, Handover[_Worker]] = {}
+        self._shared_groups: dict[_Worker, SharedGroup[_Worker]] = {}
         self._takers_wanted = 0
         self._results: list[Result] = []
         self._provenance: Provenance | None = None
@@ -176,12 +176,12 @@ class Scheduler:
             if (answers := self._records.answer(worker, queries)) is not None:
                 del self._asking[worker]
                 worker.link.send(answers)
-        for worker, handover in list(self._handovers.items()):
-            if handover.is_awaited:
+        for worker, group in list(self._shared_groups.items()):
+            if group.is_awaited:
                 worker.heard_at = self._clock
-            if handover.is_awaited and not handover.pending:
-                del self._handovers[worker]
-                worker.link.send(handover.outcomes)
+            if group.is_awaited and not group.pending:
+                del self._shared_groups[worker]
+                worker.link.send(group.outcomes)
         if self._clock - self._checked_at >= _POLL_SECONDS:
             self._checked_at = self._clock
             self._drop_the_silent()
@@ -207,8 +207,8 @@ class Scheduler:
             worker.at = message.path
             worker.link.send(next(iter(worker.jobs.values())).fatal.get(message.path))
         elif isinstance(message, HandOver):
-            for taker, members in self._handovers[worker].divide(message.members):
-                taker.helping, taker.heard_at = self._handovers[worker], self._clock
+            for taker, members in self._shared_groups[worker].divide(message.members):
+                taker.helping, taker.heard_at = self._shared_groups[worker], self._clock
                 taker.link.send(SharedTask(members))
         else:
             self._records.release(worker)
@@ -217,7 +217,7 @@ class Scheduler:
             elif isinstance(message, Offer):
                 worker.link.send(self._set_aside(worker, message.members))
             elif isinstance(message, Collect):
-                self._handovers[worker].is_awaited = True
+                self._shared_groups[worker].is_awaited = True
             else:
                 self._finish(worker, message)
 
@@ -234,7 +234,7 @@ class Scheduler:
         self._takers_wanted = members - 1
         count = 0 if self.backlog else min(len(self._idle), members - 1)
         if count:
-            self._handovers[owner] = Handover([self._idle.popleft() for _ in range(count)])
+            self._shared_groups[owner] = SharedGroup([self._idle.popleft() for _ in range(count)])
         return members * count // (count + 1)
 
     def _take(self, worker: _Worker, finding: Finding) -> None:
@@ -264,10 +264,10 @@ class Scheduler:
         worker.link.stop()
         self._records.release(worker)
         self._asking.pop(worker, None)
-        if (own := self._handovers.pop(worker, None)) is not None:
+        if (own := self._shared_groups.pop(worker, None)) is not None:
             self._idle += own.takers
-        for handover in self._handovers.values():
-            handover.end(worker, None)
+        for group in self._shared_groups.values():
+            group.end(worker, None)
         if worker in self._idle:
             self._idle.remove(worker)
         del self._workers[worker.link]

@@ -8,7 +8,7 @@ Worker = TypeVar("Worker", bound=Hashable)
 
 
 @dataclass
-class Handover(Generic[Worker]):
+class SharedGroup(Generic[Worker]):
     takers: list[Worker]
     """Set aside for it, and not yet given their members."""
     outcomes: list[object] = field(default_factory=list)

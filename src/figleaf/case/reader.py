@@ -7,7 +7,7 @@ from typing import Any, Self
 from figleaf.case.database import PathName, open_to_read, translating_errors
 from figleaf.case.filters import Filter
 from figleaf.case.inputs import role_in_case
-from figleaf.case.rows import Rows, as_text
+from figleaf.case.rows import Rows, as_text, own_stamp
 from figleaf.errors import SetupError
 from figleaf.results import Listed, Result
 
@@ -89,9 +89,7 @@ class Case:
         with translating_errors(self.path):
             for number, location, member, stamp, *stored in self._database.execute(query, values):
                 result = self._rows.result(*stored)
-                yield Listed(
-                    number, result, as_text(location), as_text(member), stamp.partition("\n")[0]
-                )
+                yield Listed(number, result, as_text(location), as_text(member), own_stamp(stamp))
 
     def _ask(self, query: str, values: Sequence[Any] = ()) -> list[Any]:
         with translating_errors(self.path):

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from pathlib import PurePath
 
-from figleaf.case.rows import as_blob, as_text, within
+from figleaf.case.rows import as_blob, as_text, own_stamp, within
 from figleaf.fileio import stamp_of, status_of
 
 Sample = dict[str, str]
@@ -50,7 +50,7 @@ def _sample(database: sqlite3.Connection, source: str) -> Sample:
         values,
     )
     start = len(source.rstrip(os.sep))
-    return {as_text(location)[start:]: stamp.partition("\n")[0] for location, stamp in rows}
+    return {as_text(location)[start:]: own_stamp(stamp) for location, stamp in rows}
 
 
 def _is_at(place: str, sample: Sample) -> bool:

@@ -4,9 +4,11 @@ import json
 import os
 import sqlite3
 import struct
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
+from figleaf.fileio import stamp_beside
 from figleaf.results import Provenance, Result, labels_of, only_sums_up, rank_key
 
 RESULT_COLUMNS = "path, result, provenance, is_gone, retired"
@@ -40,6 +42,21 @@ def within(column: str, folder: str) -> tuple[str, list[bytes]]:
 def inside(location: bytes, member: bytes) -> list[bytes]:
     """The values for `INSIDE`, which holds for a container's members at any depth."""
     return [location, member + b"!/", member + b"!0"]
+
+
+def stored_stamp(own: str, beside: Mapping[str, str]) -> str:
+    """After a file's own stamp come those of its other volumes, or of a database's log."""
+    return f"{own}\n{json.dumps(beside)}" if beside else own
+
+
+def own_stamp(stored: str) -> str:
+    return stored.partition("\n")[0]
+
+
+def is_current(stored: str, stamp: str, location: str) -> bool:
+    own, _, others = stored.partition("\n")
+    beside = json.loads(others).items() if others else ()
+    return own == stamp and all(stamp_beside(location, name) == it for name, it in beside)
 
 
 class Rows:

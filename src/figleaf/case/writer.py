@@ -5,7 +5,7 @@ import json
 import os
 import sqlite3
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
 from functools import cached_property
 from itertools import chain
@@ -16,8 +16,17 @@ from figleaf.case.alerts import Alerts
 from figleaf.case.database import PathName, open_to_write, sole_writer
 from figleaf.case.decisions import Decisions
 from figleaf.case.remounts import follow_moves
-from figleaf.case.rows import INSIDE, RESULT_COLUMNS, Rows, as_blob, inside, now, within
-from figleaf.fileio import stamp_beside
+from figleaf.case.rows import (
+    INSIDE,
+    RESULT_COLUMNS,
+    Rows,
+    as_blob,
+    inside,
+    is_current,
+    now,
+    stored_stamp,
+    within,
+)
 from figleaf.results import Alert, Result
 from figleaf.scanning.hooks import CHANGED, Digests, Finding
 from figleaf.scanning.walk import Entry
@@ -115,7 +124,7 @@ class CaseWriter:
             f"WHERE {_OWN} AND is_settled AND settings = ?",
             [location, self._settings],
         ).fetchone()
-        if row is None or not _is_current(row[1], entry):
+        if row is None or not is_current(row[1], entry.stamp, entry.location):
             return None
         number, _, old_path, text, provenance, is_gone, _ = row
         own = self._rows.result(path, text, provenance)
@@ -168,7 +177,7 @@ class CaseWriter:
             "member": member,
             "run": self._run,
             "settings": self._settings,
-            "stamp": _with_others(entry.stamp, finding.beside),
+            "stamp": stored_stamp(entry.stamp, finding.beside),
             "is_settled": is_settled,
             "content": finding.content if result is finding.result else None,
         }
@@ -257,16 +266,3 @@ class CaseWriter:
             [now(), outcome, json.dumps(+self._counts), self._run],
         )
         self.commit()
-
-
-def _with_others(stamp: str, beside: Mapping[str, str]) -> str:
-    """After a file's own stamp come those of its other volumes, or of a database's log."""
-    return f"{stamp}\n{json.dumps(beside)}" if beside else stamp
-
-
-def _is_current(stored: str, entry: Entry) -> bool:
-    own, _, others = stored.partition("\n")
-    beside = json.loads(others).items() if others else ()
-    return own == entry.stamp and all(
-        stamp_beside(entry.location, name) == it for name, it in beside
-    )

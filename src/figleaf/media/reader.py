@@ -14,7 +14,7 @@ import filetype
 import numpy as np
 from PIL import Image
 
-from figleaf.encoding import looks_like_text
+from figleaf.encoding import STRAY_CONTROL_SHARE, looks_like_text
 from figleaf.fileio import open_regular, suffix_of
 from figleaf.media.contents import Contents, Progress
 from figleaf.media.errors import MediaKind, NotMedia, UnknownContainer, Unreadable
@@ -41,7 +41,6 @@ _MAY_HOLD_VIDEO = ("video/", "audio/", "application/x-shockwave-flash")
 _MOTION_JPEG_START = re.compile(
     rb"\xff\xd8\xff|\s*--[ -~]+\r?\n"
 )  # a JPEG, or a multipart boundary
-_STRAY_CONTROL_SHARE = 0.02
 # These may begin with nothing but printable bytes. Shorter signatures, such as "BM", begin prose.
 _PRINTABLE_FORMATS = re.compile(
     rb"P[1-7Ff]\s+(?:#|\d+\s+\d|WIDTH)|YUV4MPEG2 |\s*%PDF-|%!PS|\{\\rtf|!<arch>|/\* XPM"
@@ -161,7 +160,7 @@ READERS = (
     Reader(SniffedFile.is_text, _open_text),
     Reader(lambda it: not (it.mime.startswith("video/") or it.is_motion_jpeg), _open_image),
     Reader(lambda it: it.may_be_video, _open_video),
-    Reader(lambda it: it.may_be_video and it.is_text(_STRAY_CONTROL_SHARE), _open_text),
+    Reader(lambda it: it.may_be_video and it.is_text(STRAY_CONTROL_SHARE), _open_text),
 )
 
 

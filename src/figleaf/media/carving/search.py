@@ -111,12 +111,8 @@ def carved_members(holder: Holder, budget: ExpansionBudget) -> Members:
 
 def _bare_members(holder: Holder, ranges: Ranges, budget: ExpansionBudget) -> Members:
     for start, end, suffix in bare_streams(holder, ranges):
-        holder.covered.add(start, end)
-        budget.spend()
-        if budget.wants(name := f"offset-{start}.{suffix}"):
-            budget.spend(end - start)
-            content = holder.shared.window(start, end - start)
-            yield Member(name, content, role=Role.EMBEDDED, offset=start)
+        name = f"offset-{start}.{suffix}"
+        yield from holder.member_at(name, start, end, Role.EMBEDDED, budget)
 
 
 @cache

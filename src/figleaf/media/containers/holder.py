@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import BinaryIO, NamedTuple
 
 from figleaf.fileio import suffix_of
-from figleaf.media.containers.members import ExpansionBudget, MailHeaders, Members
+from figleaf.media.containers.members import ExpansionBudget, MailHeaders, Member, Members, Role
 from figleaf.media.containers.window import SharedFile
 from figleaf.media.picture import Picture
 from figleaf.options import SIGNATURE_BYTES
@@ -74,6 +74,16 @@ class Holder:
     def read(self, start: int, size: int) -> bytes:
         self.file.seek(start)
         return self.file.read(size)
+
+    def member_at(
+        self, name: str, start: int, end: int, role: Role, budget: ExpansionBudget
+    ) -> Members:
+        """Covers those bytes, and gives them in place if the budget wants that name."""
+        self.covered.add(start, end)
+        budget.spend()
+        if budget.wants(name):
+            budget.spend(end - start)
+            yield Member(name, self.shared.window(start, end - start), role=role, offset=start)
 
 
 class ContainerFormat(NamedTuple):

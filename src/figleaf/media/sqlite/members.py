@@ -11,7 +11,7 @@ from typing import BinaryIO, cast
 
 import filetype
 
-from figleaf.encoding import ByteStream, text_of
+from figleaf.encoding import STRAY_CONTROL_SHARE, ByteStream, text_of
 from figleaf.media.containers.holder import Holder
 from figleaf.media.containers.members import (
     IN_MEMORY_BYTES,
@@ -44,7 +44,6 @@ _LEAST_FILE_BYTES = 24
 _LEAST_BLOB_TEXT_BYTES = 16  # fewer may be text by chance
 _CONTROLS = bytes([*range(0x09), *range(0x0E, 0x20)])
 _CONTROLS_TO_SPACES = bytes.maketrans(_CONTROLS, b" " * len(_CONTROLS))
-_STRAY_CONTROL_SHARE = 0.02
 _UTF_16 = re.compile(rb"(?:\xff\xfe)?(?:[\t\n\r -~]\0){8}")
 _ENCODED = re.compile(rb";base64|/9j/|iVBORw0KGgo|R0lGOD|UklGR")
 _OWN_FORMAT = re.compile(rb"\{\\rtf|<svg|<\?xml|%PDF-|SQLite format 3|[^\s]{2000}")
@@ -247,5 +246,5 @@ def _is_text(value: bytes, is_declared: bool) -> bool:
     """Programs store text as blobs, and files as text."""
     stray = len(value) - len(value.translate(None, _CONTROLS))
     if is_declared:
-        return stray <= _STRAY_CONTROL_SHARE * len(value) + 2
+        return stray <= STRAY_CONTROL_SHARE * len(value) + 2
     return not stray and (value.isascii() or "\ufffd" not in value.decode(errors="replace")[:-1])

@@ -5,14 +5,13 @@ from collections.abc import Iterator
 
 import filetype
 
-from figleaf.encoding import looks_like_text
+from figleaf.encoding import STRAY_CONTROL_SHARE, looks_like_text
 from figleaf.media.carving.search import beside_payload
 from figleaf.media.containers.holder import Holder
 from figleaf.media.containers.members import ExpansionBudget, Members, Role, unpack
 from figleaf.media.text.encoded import BLOCK_BYTES, runs_in
 from figleaf.media.text.wrapping import has_dense_string, is_dense_text
 
-_STRAY_CONTROL_SHARE = 0.02
 # A JPEG cuts long XMP, in which phones keep a portrait's original, into segments of 64 KB.
 _XMP_HEADER = re.compile(rb"\xff\xe1..http://ns\.adobe\.com/xmp/extension/\0.{40}", re.DOTALL)
 _XMP_HEADER_BYTES = 79
@@ -31,7 +30,7 @@ def may_hold_encoded(holder: Holder) -> bool:
     if holder.size <= len(head):
         return is_dense_text(head)
     is_media = filetype.is_image(head) or filetype.is_video(head) or filetype.is_audio(head)
-    if not is_media or looks_like_text(head, _STRAY_CONTROL_SHARE):
+    if not is_media or looks_like_text(head, STRAY_CONTROL_SHARE):
         return True
     gaps = beside_payload(holder)
     return gaps is None or any(has_dense_string(holder.read(a, b - a)) for a, b in gaps)
@@ -39,7 +38,7 @@ def may_hold_encoded(holder: Holder) -> bool:
 
 def encoded_members(holder: Holder, budget: ExpansionBudget) -> Members:
     """From the bytes that no reader has covered."""
-    is_text = looks_like_text(holder.head, _STRAY_CONTROL_SHARE)
+    is_text = looks_like_text(holder.head, STRAY_CONTROL_SHARE)
     is_dense = is_dense_text if is_text else has_dense_string
     for start, end in list(holder.covered.gaps(holder.size)):
         for run in runs_in(_blocks(holder, start, end, budget), start, is_dense):

@@ -27,12 +27,7 @@ def thumbnails(holder: Holder, budget: ExpansionBudget) -> Members:
     for box in bmff.boxes(holder.read, data.body, data.end) if data else ():
         if (at := bmff.body_of(holder.read, box, _THUMBNAIL_HEADER_BYTES).find(_JPEG)) >= 0:
             start, end = box.body + at, min(box.end, holder.size)
-            holder.covered.add(start, end)
-            budget.spend()
-            if budget.wants(name := f"thumbnail-{start}.jpg"):
-                budget.spend(end - start)
-                content = holder.shared.window(start, end - start)
-                yield Member(name, content, role=Role.REPEAT, offset=start)
+            yield from holder.member_at(f"thumbnail-{start}.jpg", start, end, Role.REPEAT, budget)
 
 
 def attachments(holder: Holder, budget: ExpansionBudget) -> Members:
